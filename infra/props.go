@@ -1,0 +1,124 @@
+package infra
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awskms"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
+
+	"github.com/stormless/stormless/internal/manifest"
+)
+
+// TopologyProps configures a Topology. Only Package is required.
+type TopologyProps struct {
+	// Package is the topology's main package, as "go build" takes it.
+	Package string
+	// Architecture is "arm64", the default, or "amd64". The context value
+	// "stormless:architecture" overrides it, so that a test can run the deployed
+	// binary on its own machine.
+	Architecture string
+	// Components overrides what the topology declares, by function name.
+	Components map[string]ComponentProps
+	Gateway    GatewayProps
+
+	// Vpc holds the functions, in VpcSubnets or else its private subnets. They
+	// need a route to SQS, DynamoDB and S3.
+	Vpc        awsec2.IVpc
+	VpcSubnets *awsec2.SubnetSelection
+	// Key encrypts queues, table, bucket, logs and environments in place of
+	// AWS's own keys. The policy of an imported key must already admit
+	// CloudWatch Logs, and S3 if the topology watches objects.
+	Key  awskms.IKey
+	Tags map[string]string
+	// RemovalPolicy applies to queues, table, bucket and logs. By default they
+	// outlive the stack, unless its creation is rolled back. CloudFormation
+	// deletes a bucket only when it is empty.
+	RemovalPolicy awscdk.RemovalPolicy
+	// LogRetention is one month by default.
+	LogRetention awslogs.RetentionDays
+
+	// AlarmTopic hears of every alarm.
+	AlarmTopic awssns.ITopic
+	// MaxBacklogAge is how long a message may wait before an alarm sounds:
+	// 15 minutes by default.
+	MaxBacklogAge time.Duration
+	// Dashboard adds a CloudWatch dashboard, which AWS lists at $3 a month.
+	Dashboard bool
+}
+
+// ComponentProps tunes one function. A zero field changes nothing.
+type ComponentProps struct {
+	MemoryMB int
+	// Timeout is rounded up to whole seconds.
+	Timeout time.Duration
+	// Concurrency caps simultaneous invocations from a queue. It is moved into
+	// the range that Lambda accepts, 2 to 1,000.
+	Concurrency int
+	Environment map[string]string
+}
+
+// GatewayProps configures the REST API of a topology that has routes.
+type GatewayProps struct {
+	// Open lets anyone on the internet call every route, unsigned.
+	Open bool
+	// RequestsPerSecond is 100 by default, and Burst twice the rate.
+	RequestsPerSecond int
+	Burst             int
+}
+
+// tune applies the overrides to the manifest's functions.
+func (p *TopologyProps) tune(functions []manifest.Function) error {
+	names := make([]string, len(functions))
+	for i, f := range functions {
+		names[i] = f.Name
+	}
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(p.Components)) {
+		if i := slices.Index(names, name); i < 0 {
+			errs = append(errs, unknownFunction(name, names))
+		} else if err := p.Components[name].apply(&functions[i]); err != nil {
+			errs = append(errs, fmt.Errorf("component %q: %w", name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c ComponentProps) apply(f *manifest.Function) error {
+	switch {
+	case c.MemoryMB != 0 && (c.MemoryMB < 128 || c.MemoryMB > 10240):
+		return fmt.Errorf("MemoryMB is %d, but Lambda allows 128 to 10240", c.MemoryMB)
+	case c.Timeout < 0 || c.Timeout > 15*time.Minute:
+		return fmt.Errorf("its Timeout is %v, but Lambda allows 1s to 15m", c.Timeout)
+	case c.Concurrency < 0:
+		return fmt.Errorf("its Concurrency is negative: %d", c.Concurrency)
+	case c.Concurrency > 0 && (f.Trigger == manifest.HTTP || f.Trigger == manifest.Minute):
+		return errors.New("it reads no queue, so Concurrency cannot cap it")
+	}
+	for _, name := range []string{manifest.EnvFunction, manifest.EnvTable, manifest.EnvBucket, manifest.EnvQueues} {
+		if _, ok := c.Environment[name]; ok {
+			return fmt.Errorf("the variable %s belongs to Stormless", name)
+		}
+	}
+	if c.MemoryMB > 0 {
+		f.MemoryMB = c.MemoryMB
+	}
+	if c.Timeout > 0 {
+		f.TimeoutSeconds = int((c.Timeout + time.Second - 1) / time.Second)
+	}
+	if c.Concurrency > 0 {
+		f.Concurrency = c.Concurrency
+	}
+	return nil
+}
+
+func unknownFunction(name string, names []string) error {
+	return fmt.Errorf("no function is named %q: there are %s", name, strings.Join(names, ", "))
+}
