@@ -2,6 +2,7 @@ package tuple
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"reflect"
 	"unsafe"
@@ -16,6 +17,12 @@ func decode[T any](b []byte, n *node, view bool) (v T, err error) {
 			*(*[]byte)(p) = append([]byte(nil), b...)
 		}
 		return v, nil
+	}
+	if n.mem == reflect.Int64 && n.flat { // the commonest state; within int64 the format is the usual zigzag
+		if x, size := binary.Varint(b); size > 0 && size == len(b) {
+			*(*int64)(p) = x
+			return v, nil
+		}
 	}
 	r := reader{rest: b, spare: len(b), view: view}
 	if n.flat {

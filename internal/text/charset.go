@@ -1,0 +1,73 @@
+package text
+
+import (
+	"bytes"
+	"fmt"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+)
+
+// marks are the byte order marks, each before any that is its prefix.
+var marks = []struct {
+	bytes, name string
+	encoding    encoding.Encoding
+}{
+	{"\xff\xfe\x00\x00", "utf-32le", utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)},
+	{"\x00\x00\xfe\xff", "utf-32be", utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)},
+	{"\xff\xfe", "utf-16le", unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)},
+	{"\xfe\xff", "utf-16be", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)},
+	{"\xef\xbb\xbf", "", unicode.UTF8},
+}
+
+// A charset finds line endings in undecoded bytes, so that a cursor needs no decoder state.
+type charset struct {
+	lf, cr  []byte            // one code unit each
+	decoder *encoding.Decoder // nil for UTF-8, which passes through
+}
+
+// CheckEncoding returns the error that [Read] would give for an [Options].Encoding.
+func CheckEncoding(name string) error {
+	_, err := charsetNamed(name)
+	return err
+}
+
+func charsetNamed(name string) (c charset, err error) {
+	e, _ := htmlindex.Get(name)
+	for _, mark := range marks {
+		if mark.name == name {
+			e = mark.encoding
+		}
+	}
+	if e == nil || e == encoding.Replacement {
+		return c, fmt.Errorf("unknown encoding %q; use a name such as utf-8, utf-16le, latin1 or shift_jis", name)
+	}
+	if e != unicode.UTF8 {
+		c.decoder = e.NewDecoder()
+	}
+	ending, err := e.NewEncoder().Bytes([]byte("\r\n"))
+	c.cr, c.lf = ending[:len(ending)/2], ending[len(ending)/2:]
+	return c, err
+}
+
+// index returns the offset of the first line feed in b, or -1.
+func (c *charset) index(b []byte) int {
+	if len(c.lf) == 1 {
+		return bytes.IndexByte(b, '\n')
+	}
+	for from := 0; ; {
+		i := bytes.Index(b[from:], c.lf)
+		if i < 0 {
+			return -1
+		}
+		if from += i; from%len(c.lf) == 0 {
+			return from
+		}
+		from++
+	}
+}
+
+// whole rounds a size down to whole code units.
+func (c *charset) whole(size int) int { return size - size%len(c.lf) }

@@ -1,0 +1,145 @@
+// Package text reads the lines of a file or object in pieces, each of which may run in another process.
+//
+// It takes text as people save it: gzipped or not, with LF or CRLF, with or without a last newline,
+// in UTF-8, in the Unicode encoding that a byte order mark shows, or in one that the caller names.
+package text
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// The defaults of [Options].
+const (
+	DefaultBudget      = 4 << 20
+	DefaultMaxLine     = 16 << 20
+	DefaultMaxInflated = 1 << 40
+)
+
+// These errors lie in the file, so reading again cannot help. They come after the lines before the fault.
+var (
+	ErrCorrupt  = errors.New("gzip data is truncated or corrupt")
+	ErrTooLarge = errors.New("gzip data is too large")
+)
+
+// An Opener returns the file's raw bytes from an offset, which is at most its size.
+type Opener func(offset int64) (io.ReadCloser, error)
+
+// Options adjust [Read]. A field that is zero takes its default.
+type Options struct {
+	Encoding    string // a WHATWG label such as "latin1" or "shift_jis"; a byte order mark overrides it
+	Budget      int    // a piece ends with the line that reaches this many uncompressed bytes
+	MaxLine     int    // in bytes of the file's encoding, without the line ending
+	MaxInflated int64  // the most that a gzip file may expand to
+}
+
+// A Line is valid only until the callback that receives it returns.
+type Line struct {
+	Number  int64  // from 1
+	Text    []byte // without its line ending
+	TooLong bool   // the line is past MaxLine, and Text is only its first bytes
+}
+
+// A Cursor is a place between two lines. Its zero is the start of the file.
+// Inside a gzip file it holds up to 32 KiB of history; otherwise it is a few numbers.
+type Cursor struct {
+	Line   int64 // lines delivered
+	Offset int64 // raw bytes that need no more reading
+
+	// Garbled is the first line that is not valid in the encoding, or 0. A NUL in line 1,
+	// the sign of UTF-16 with no mark, counts. With no encoding such bytes pass through unchanged.
+	Garbled int64
+
+	Position int64  // uncompressed bytes consumed
+	Encoding string // as settled at the start of the file; empty for UTF-8
+	Skipping bool   // Position is inside a line already reported as too long
+	Done     bool
+	Gzip     *Checkpoint
+}
+
+// Read calls line for each line after at, until the budget is spent, line returns false or the
+// file ends. Next is just after the last line delivered, also when there is an error.
+func Read(open Opener, at Cursor, o Options, line func(Line) (more bool)) (next Cursor, done bool, err error) {
+	if at.Done {
+		return at, true, nil
+	}
+	if o.Budget < 0 || o.MaxLine < 0 || o.MaxInflated < 0 {
+		return at, false, fmt.Errorf("limits cannot be negative: %+v", o)
+	}
+	o.Budget = cmp.Or(o.Budget, DefaultBudget)
+	o.MaxLine = cmp.Or(o.MaxLine, DefaultMaxLine)
+	o.MaxInflated = cmp.Or(o.MaxInflated, DefaultMaxInflated)
+	if at.Position == 0 {
+		at = Cursor{Encoding: o.Encoding}
+	}
+	file, err := open(at.Offset)
+	if err != nil {
+		return at, false, err
+	}
+	defer func() { _ = file.Close() }() // only read from, so closing can lose nothing
+
+	source, err := openContent(file, at, o)
+	if err != nil {
+		return at, false, err
+	}
+	s := newScanner(source, at, o)
+	err = s.scan(line)
+	source.locate(&s.at)
+	return s.at, s.at.Done, err
+}
+
+// content is the uncompressed bytes of a file, from a cursor's position on.
+type content interface {
+	io.Reader
+	// release says that no cursor will be before position.
+	release(position int64)
+	// locate records in c how to reach its position again.
+	locate(c *Cursor)
+}
+
+func openContent(file io.Reader, at Cursor, o Options) (content, error) {
+	if at.Position > 0 && at.Gzip == nil {
+		return plain{file}, nil
+	}
+	raw := &rawReader{file: file, offset: at.Offset}
+	buffered := bufio.NewReaderSize(raw, 64<<10)
+	if at.Gzip == nil {
+		const magic = "\x1f\x8b"
+		start, err := buffered.Peek(len(magic))
+		if raw.err != nil && err != nil {
+			return nil, err
+		}
+		if !bytes.HasPrefix(start, []byte(magic)) {
+			return plain{buffered}, nil
+		}
+	}
+	return newInflater(raw, buffered, at, o.MaxInflated)
+}
+
+type plain struct{ io.Reader }
+
+func (plain) release(int64)    {}
+func (plain) locate(c *Cursor) { c.Offset = c.Position }
+
+// A rawReader counts bytes and remembers a failure, to tell a broken connection from a broken file.
+type rawReader struct {
+	file   io.Reader
+	offset int64
+	err    error
+}
+
+func (r *rawReader) Read(p []byte) (int, error) {
+	if r.err != nil {
+		return 0, r.err
+	}
+	n, err := r.file.Read(p)
+	r.offset += int64(n)
+	if err != io.EOF {
+		r.err = err
+	}
+	return n, err
+}
