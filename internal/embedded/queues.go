@@ -7,9 +7,6 @@ import (
 	"github.com/stormless/stormless/internal/port"
 )
 
-// maxVisibility is the longest that SQS hides a message.
-const maxVisibility = 12 * time.Hour
-
 // queues implements port.Queues.
 type queues struct{ *Cloud }
 
@@ -51,7 +48,7 @@ func (c queues) Release(ctx context.Context, delay time.Duration, deliveries ...
 	now := c.clock.Now()
 	for _, d := range deliveries {
 		if g, m := c.find(d); m != nil && m.receipt == d.Receipt {
-			m.hidden = now.Add(min(delay, maxVisibility))
+			m.hidden = now.Add(min(delay, port.MaxVisibility))
 			c.broker.place(g, now)
 		}
 	}

@@ -53,7 +53,7 @@ func (c *Cloud) Receive(task port.Task, most int, visibility time.Duration) []po
 		c.broker.lastReceipt++
 		m.receipt = strconv.FormatUint(c.broker.lastReceipt, 10)
 		m.receives++
-		m.hidden = now.Add(min(visibility, maxVisibility))
+		m.hidden = now.Add(min(visibility, port.MaxVisibility))
 		if c.journal != nil {
 			c.journal.disk.receives.record(m)
 		}

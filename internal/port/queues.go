@@ -15,6 +15,8 @@ const (
 	MaxBatch = 10
 	// MaxDelay is the longest that a message can be delayed.
 	MaxDelay = 15 * time.Minute
+	// MaxVisibility is the longest that a delivery can stay hidden.
+	MaxVisibility = 12 * time.Hour
 	// Retention is how long a queue keeps a message.
 	Retention = 14 * 24 * time.Hour
 )
