@@ -49,7 +49,7 @@ func newInflater(raw *rawReader, in *bufio.Reader, at Cursor, limit int64) (cont
 	z.checkpoints = []*Checkpoint{at.Gzip}
 	z.resume(at.Gzip)
 	_, err := io.CopyN(io.Discard, z, at.Position-z.position)
-	if err == io.EOF {
+	if ended(err) {
 		err = z.explain(io.ErrUnexpectedEOF)
 	}
 	return z, err
@@ -94,7 +94,7 @@ func (z *inflater) Read(p []byte) (int, error) {
 		z.checkpoints, z.pending = append(z.checkpoints, c), nil
 	}
 	z.sum(rest)
-	if err == io.EOF {
+	if ended(err) {
 		err = z.endMember()
 	}
 	return n, z.explain(err)

@@ -2,7 +2,6 @@ package text
 
 import (
 	"bytes"
-	"io"
 	"unicode/utf8"
 )
 
@@ -37,7 +36,7 @@ func (s *scanner) scan(deliver func(Line) bool) error {
 		next := size + len(s.lf)
 		switch {
 		case size >= 0:
-		case s.err == io.EOF && len(s.unread) > 0:
+		case ended(s.err) && len(s.unread) > 0:
 			size, next = len(s.unread), len(s.unread)
 		case len(s.unread)-2*len(s.lf) > s.MaxLine, s.at.Skipping && len(s.unread) >= len(s.lf):
 			size = s.whole(len(s.unread))
@@ -68,7 +67,7 @@ func (s *scanner) scan(deliver func(Line) bool) error {
 }
 
 func (s *scanner) finish() error {
-	if s.err != io.EOF {
+	if !ended(s.err) {
 		return s.err
 	}
 	s.at.Done, s.at.Skipping = true, false
@@ -84,7 +83,7 @@ func (s *scanner) start() (err error) {
 	if s.at.Position > 0 {
 		return nil
 	}
-	if len(s.unread) < len(marks[0].bytes) && s.err != io.EOF && !bytes.Contains(s.unread, s.lf) {
+	if len(s.unread) < len(marks[0].bytes) && !ended(s.err) && !bytes.Contains(s.unread, s.lf) {
 		return s.err // too little came to tell one mark from another
 	}
 	for _, mark := range marks {
@@ -116,7 +115,7 @@ func (s *scanner) fill() {
 		size += n
 	}
 	s.unread = s.buffer[:size]
-	if s.err != io.EOF {
+	if !ended(s.err) {
 		size = bytes.LastIndexByte(s.unread, '\n') + 1
 	}
 	s.valid = s.at.Garbled == 0 && utf8.Valid(s.unread[:size])

@@ -138,8 +138,12 @@ func (r *rawReader) Read(p []byte) (int, error) {
 	}
 	n, err := r.file.Read(p)
 	r.offset += int64(n)
-	if err != io.EOF {
+	if !ended(err) {
 		r.err = err
 	}
 	return n, err
+}
+
+func ended(err error) bool {
+	return err == io.EOF //nolint:errorlint // a wrapped EOF is a dropped connection, not the end of the file
 }
