@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# Sourced after tools.sh. Starts moto and Valkey on loopback, until the shell exits.
+
+scratch=$(mktemp -d)
+servers=()
+stop_servers() {
+	kill "${servers[@]}" 2>/dev/null || true
+	wait "${servers[@]}" 2>/dev/null || true
+	rm -rf "$scratch"
+}
+trap stop_servers EXIT
+
+free_port() {
+	python -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+# serve PORT COMMAND... starts a server and waits until it listens.
+serve() {
+	local log=$scratch/$2.log
+	"${@:2}" >"$log" 2>&1 &
+	servers+=($!)
+	for _ in {1..600}; do
+		(: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null && return
+		kill -0 $! 2>/dev/null || break
+		sleep 0.1
+	done
+	echo "$2 did not start:" >&2
+	cat "$log" >&2
+	exit 1
+}
+
+port=$(free_port)
+export STORMLESS_TEST_ENDPOINT=http://127.0.0.1:$port AWS_ENDPOINT_URL=http://127.0.0.1:$port
+serve "$port" moto_server --host 127.0.0.1 --port "$port"
+
+port=$(free_port)
+export STORMLESS_TEST_REDIS=redis://127.0.0.1:$port
+serve "$port" valkey-server --bind 127.0.0.1 --port "$port" --save "" --dir "$scratch"
