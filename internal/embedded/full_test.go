@@ -1,0 +1,86 @@
+//go:build linux || darwin
+
+package embedded
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stormless/stormless/internal/port"
+	pt "github.com/stormless/stormless/internal/port/porttest"
+)
+
+// limitFiles has the kernel refuse to let any file pass size, until lifted.
+func limitFiles(t *testing.T, size uint64) (lift func()) {
+	var old syscall.Rlimit
+	pt.OK(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &old))
+	pt.OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size, Max: old.Max}))
+	lift = func() { pt.OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &old)) }
+	t.Cleanup(lift)
+	return lift
+}
+
+func TestFullDiskIsAClearErrorAndLosesNothing(t *testing.T) {
+	const room = 2 << 20
+	ctx, dir := t.Context(), t.TempDir()
+	c := open(t, dir, &FakeClock{})
+	p, data := c.Ports(), make([]byte, 30<<10)
+	send(t, c, 9, "finished while full")
+	pt.OK(t, p.Blobs.Put(ctx, port.Blob{Name: "blob", Data: []byte("old")}))
+	lift := limitFiles(t, room)
+
+	var sent, put, added atomic.Int64
+	var writers sync.WaitGroup
+	fill := func(count *atomic.Int64, write func(i int) error) {
+		writers.Go(func() {
+			for i := range 1000 {
+				if err := write(i); err != nil {
+					if !strings.Contains(err.Error(), "cannot write to data folder "+dir) {
+						t.Errorf("unclear error: %v", err)
+					}
+					return
+				}
+				count.Add(1)
+			}
+			t.Error("the disk never filled")
+		})
+	}
+	for w := range 3 {
+		fill(&sent, func(int) error { return p.Queues.Send(ctx, port.Message{To: task(0), Body: data}) })
+		fill(&put, func(i int) error {
+			sort := strconv.Itoa(w*1000 + i)
+			if _, err := p.Table.Add(ctx, port.Addition{Key: key, Adder: sort, Amount: 1}); err != nil {
+				return err
+			}
+			added.Add(1)
+			return p.Table.Put(ctx, port.Item{Key: port.Key{Partition: "p", Sort: sort}, Version: 1, Data: data})
+		})
+	}
+	writers.Wait()
+	pt.OK(t, c.Finish(c.Receive(task(9), 1, time.Hour)...))
+	pt.Equal(t, p.Queues.Send(ctx, port.Message{To: task(8), Body: make([]byte, port.MaxBody)}) != nil, true)
+	pt.Is(t, p.Blobs.Put(ctx, port.Blob{Name: "blob", Data: make([]byte, room)}), syscall.EFBIG)
+	lift()
+	send(t, c, 1, "once there is room")
+
+	for _, view := range []*Cloud{c, afterKill(t, c)} {
+		pt.Equal(t, view.Ready(), []port.Task{task(0), task(1)})
+		pt.Equal(t, int64(view.Queued()), sent.Load()+1)
+		items := view.Items()
+		pt.Equal(t, int64(items[0].Sum), added.Load())
+		pt.Equal(t, int64(len(items)), put.Load()+1)
+		blobs, err := view.Ports().Blobs.Get(ctx, "blob")
+		pt.OK(t, err)
+		pt.Equal(t, string(blobs[0]), "old")
+	}
+	files, err := os.ReadDir(filepath.Join(dir, blobsFolder))
+	pt.OK(t, err)
+	pt.Equal(t, len(files), 1)
+}

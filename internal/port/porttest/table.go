@@ -1,0 +1,151 @@
+package porttest
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stormless/stormless/internal/port"
+)
+
+var (
+	head = port.Key{Partition: "head/count", Sort: "0"}
+	tree = port.Key{Partition: "tree/lines", Sort: "é 1"}
+)
+
+func get(t *testing.T, s Subject, keys ...port.Key) []port.Item {
+	t.Helper()
+	items, err := s.Table.Get(t.Context(), keys...)
+	OK(t, err)
+	return items
+}
+
+// race runs n writers, together where the subject can take it.
+func race(t *testing.T, s Subject, n int, write func(i int) error) {
+	t.Helper()
+	var writers errgroup.Group
+	if s.Lacks.AtomicWrites {
+		writers.SetLimit(1)
+	}
+	for i := range n {
+		writers.Go(func() error { return write(i) })
+	}
+	OK(t, writers.Wait())
+}
+
+func putNeedsThePreviousVersion(t *testing.T, s Subject) {
+	ctx := t.Context()
+	first := port.Item{Key: head, Version: 1, Data: binary(300), Expires: s.Clock.Now().Add(time.Hour).Truncate(time.Second)}
+	Is(t, s.Table.Put(ctx, port.Item{Key: head, Version: 2}), port.ErrConflict)
+	OK(t, s.Table.Put(ctx, first))
+	Is(t, s.Table.Put(ctx, first), port.ErrConflict)
+	Is(t, s.Table.Put(ctx, port.Item{Key: head, Version: 3}), port.ErrConflict)
+	Equal(t, get(t, s, head, tree, head), []port.Item{first, {Key: tree}, first})
+
+	OK(t, s.Table.Put(ctx, port.Item{Key: head, Version: 2}))
+	Equal(t, get(t, s, head), []port.Item{{Key: head, Version: 2}})
+	OK(t, s.Table.Delete(ctx, head, tree))
+	Equal(t, get(t, s, head), []port.Item{{Key: head}})
+	OK(t, s.Table.Put(ctx, first))
+}
+
+func largestItemFits(t *testing.T, s Subject) {
+	item := port.Item{
+		Key:     port.Key{Partition: strings.Repeat("p", 2048), Sort: strings.Repeat("s", 1024)},
+		Version: 1,
+		Data:    binary(port.MaxItem),
+	}
+	if s.Lacks.RawItemSizes {
+		item.Data = item.Data[:port.MaxItem/4*3-4096]
+	}
+	OK(t, s.Table.Put(t.Context(), item))
+	Equal(t, get(t, s, item.Key), []port.Item{item})
+}
+
+func oneOfRacingPutsWins(t *testing.T, s Subject) {
+	var wins atomic.Int32
+	race(t, s, 16, func(int) error {
+		err := s.Table.Put(t.Context(), port.Item{Key: head, Version: 1})
+		if err == nil {
+			wins.Add(1)
+		} else if !errors.Is(err, port.ErrConflict) {
+			return err
+		}
+		items, err := s.Table.Get(t.Context(), head)
+		if err == nil && items[0].Version != 1 {
+			err = errors.New("the winner cannot be read")
+		}
+		return err
+	})
+	Equal(t, wins.Load(), 1)
+}
+
+func additionCountsOnceAndWraps(t *testing.T, s Subject) {
+	add := func(adder string, step, amount, want uint64) {
+		t.Helper()
+		sums, err := s.Table.Add(t.Context(), port.Addition{Key: tree, Adder: adder, Step: step, Amount: amount})
+		OK(t, err)
+		Equal(t, sums, []uint64{want})
+	}
+	add("count/0", 0, 5, 5)
+	add("count/0", 0, 5, 5)
+	add("count/0", 10, 1, 6)
+	add("count/0", 9, 100, 6)
+	add("s", 1, math.MaxUint64, 5) // an adder's name cannot clash with an attribute's
+	add("a.b[0] #c", math.MaxUint64, math.MaxUint64-1, 3)
+	add("s", 1, 7, 3)
+
+	sums, err := s.Table.Add(t.Context(), port.Addition{Key: head, Adder: "s", Amount: 8}, port.Addition{Key: tree, Adder: "s", Step: 2, Amount: 1})
+	OK(t, err)
+	Equal(t, sums, []uint64{8, 4})
+	Equal(t, get(t, s, tree), []port.Item{{Key: tree, Sum: 4}})
+	OK(t, s.Table.Delete(t.Context(), tree))
+	add("s", 1, 2, 2)
+}
+
+func racingAdditionsAllCount(t *testing.T, s Subject) {
+	race(t, s, 32, func(i int) error {
+		_, err := s.Table.Add(t.Context(), port.Addition{Key: tree, Adder: strconv.Itoa(i / 2), Step: 1, Amount: 1})
+		return err
+	})
+	Equal(t, get(t, s, tree)[0].Sum, 16)
+}
+
+func listIsOnePartitionInOrder(t *testing.T, s Subject) {
+	var want []port.Item // over a page of 1 MB
+	for _, sort := range []string{"10", "9", "Z", "é"} {
+		want = append(want, port.Item{Key: port.Key{Partition: "p", Sort: sort}, Version: 1, Data: binary(280 << 10)})
+	}
+	for _, i := range []int{2, 0, 3, 1} {
+		OK(t, s.Table.Put(t.Context(), want[i]))
+	}
+	OK(t, s.Table.Put(t.Context(), port.Item{Key: port.Key{Partition: "pp", Sort: "1"}, Version: 1}))
+	got, err := s.Table.List(t.Context(), "p")
+	OK(t, err)
+	Equal(t, got, want)
+	got, err = s.Table.List(t.Context(), "none")
+	OK(t, err)
+	Equal(t, len(got), 0)
+}
+
+func awaitReturnsOnlyALaterVersion(t *testing.T, s Subject) {
+	OK(t, s.Table.Put(t.Context(), port.Item{Key: head, Version: 1}))
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	_, err := s.Table.Await(ctx, head, 1)
+	Is(t, err, context.DeadlineExceeded)
+
+	reply := port.Item{Key: head, Version: 2, Data: []byte("reply")}
+	written := make(chan error)
+	go func() { written <- s.Table.Put(t.Context(), reply) }()
+	got, err := s.Table.Await(t.Context(), head, 1)
+	OK(t, errors.Join(err, <-written))
+	Equal(t, got, reply)
+}
