@@ -60,14 +60,36 @@ func (t *Topology) grant(f manifest.Function) error {
 }
 
 func (t *Topology) allow(f manifest.Function, s statement) {
-	if len(s.resources) == 0 {
-		return
+	if len(s.resources) > 0 {
+		t.functions[f.Name].AddToRolePolicy(s.policy())
 	}
+}
+
+func (s statement) policy() awsiam.PolicyStatement {
 	props := &awsiam.PolicyStatementProps{Actions: jsii.Strings(s.actions...), Resources: jsii.Strings(s.resources...)}
 	if s.conditions != nil {
 		props.Conditions = &s.conditions
 	}
-	t.functions[f.Name].AddToRolePolicy(awsiam.NewPolicyStatement(props))
+	return awsiam.NewPolicyStatement(props)
+}
+
+func forService(service string, s statement) awsiam.PolicyStatement {
+	policy := s.policy()
+	policy.AddServicePrincipal(&service, nil)
+	return policy
+}
+
+// admitToKey lets a service use the user's key, if there is one and its policy is in this app.
+func (t *Topology) admitToKey(service string, conditions map[string]any, actions ...string) {
+	if t.props.Key != nil {
+		t.props.Key.AddToResourcePolicy(forService(service, statement{actions, []string{"*"}, conditions}), jsii.Bool(true))
+	}
+}
+
+func (t *Topology) admitLogsToKey() {
+	groups := substitute("arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*")
+	t.admitToKey("logs."+*t.stack.Region()+".amazonaws.com", condition("ArnLike", "kms:EncryptionContext:aws:logs:arn", []string{groups}),
+		"kms:Encrypt", "kms:Decrypt", "kms:ReEncrypt*", "kms:GenerateDataKey*", "kms:DescribeKey")
 }
 
 func (t *Topology) sendStatement(f manifest.Function) (statement, error) {

@@ -110,6 +110,7 @@ func (t *Topology) declare() error {
 	t.addStorage(m.Expiries)
 	t.addQueues(m.Functions)
 	t.addNetwork()
+	t.admitLogsToKey()
 	code := awslambda.Code_FromAsset(jsii.String(filepath.Join(dir, "asset")), nil)
 	for _, f := range m.Functions {
 		t.addFunction(f, code)

@@ -10,7 +10,8 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awss3notifications"
+	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawss3"
+	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/stormless/stormless/internal/manifest"
@@ -56,7 +57,8 @@ func (t *Topology) consume(f manifest.Function, queueARN string) {
 // watch uses bucket notifications, which are free and filtered at the bucket.
 // EventBridge would be sent, and bill for, every blob that the engine writes.
 func (t *Topology) watch(f manifest.Function) {
-	destination := awss3notifications.NewSqsDestination(t.queues[f.Name])
+	queue := t.queues[f.Name]
+	t.admitToKey("s3.amazonaws.com", condition("StringEquals", "aws:SourceAccount", []string{*t.stack.Account()}), "kms:Decrypt", "kms:GenerateDataKey")
 	for _, w := range outermost(f.Watches) {
 		var filters []*awss3.NotificationKeyFilter
 		if w.Prefix != "" {
@@ -64,8 +66,24 @@ func (t *Topology) watch(f manifest.Function) {
 			prefix := strings.ReplaceAll(url.QueryEscape(w.Prefix), "%2F", "/")
 			filters = append(filters, &awss3.NotificationKeyFilter{Prefix: &prefix})
 		}
-		t.bucketNamed(w.Bucket).AddEventNotification(awss3.EventType_OBJECT_CREATED, destination, filters...)
+		bucket := t.bucketNamed(w.Bucket)
+		sender := condition("ArnEquals", "aws:SourceArn", []string{*bucket.BucketArn()})
+		policy := queue.AddToResourcePolicy(forService("s3.amazonaws.com", statement{[]string{"sqs:SendMessage"}, []string{*queue.QueueArn()}, sender}))
+		bucket.AddEventNotification(awss3.EventType_OBJECT_CREATED, &destination{&awss3.BucketNotificationDestinationConfig{
+			Type: awss3.BucketNotificationDestinationType_QUEUE, Arn: queue.QueueArn(),
+			Dependencies: &[]constructs.IDependable{policy.PolicyDependable},
+		}}, filters...)
 	}
+}
+
+// destination stands in for the CDK's own, which names the bucket in the key's
+// policy: a cycle, where that key also encrypts the bucket.
+type destination struct {
+	config *awss3.BucketNotificationDestinationConfig
+}
+
+func (d *destination) Bind(constructs.Construct, interfacesawss3.IBucketRef) *awss3.BucketNotificationDestinationConfig {
+	return d.config
 }
 
 // outermost drops each watch that another covers, since S3 refuses overlapping filters.
