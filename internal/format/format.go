@@ -1,0 +1,123 @@
+// Package format frames everything that is stored or sent: one byte of kind,
+// one of version, a CRC-32C of the rest, and then CBOR or an S2 block.
+package format
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/fxamacker/cbor/v2"
+	"github.com/klauspost/compress/s2"
+)
+
+// Format is a kind of record, at the version that this release writes.
+type Format struct {
+	Name    string
+	Kind    byte
+	Version byte
+}
+
+var (
+	// ErrCorrupt reports bytes that no release wrote.
+	ErrCorrupt = errors.New("corrupt")
+	// ErrNewer reports bytes that a later release wrote.
+	ErrNewer = errors.New("written by a newer release")
+)
+
+// MaxUnpacked is the most that one compressed record may hold.
+const MaxUnpacked = 1 << 30
+
+const headerSize = 6
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	scratch    = sync.Pool{New: func() any { return new([]byte) }}
+
+	// Sorted maps make equal records equal bytes, which a seeded run relies on.
+	encoding = must(cbor.EncOptions{Sort: cbor.SortBytewiseLexical}.EncMode())
+	// Keys and causes are Go strings, which need not be UTF-8.
+	decoding = must(cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode())
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// Marshal encodes a record, whose type must be one that CBOR can hold.
+func (f Format) Marshal(record any) []byte {
+	return f.seal(must(encoding.Marshal(record)))
+}
+
+// Unmarshal decodes what Marshal wrote.
+func (f Format) Unmarshal(data []byte, record any) error {
+	body, err := f.open(data)
+	if err != nil {
+		return err
+	}
+	if err := decoding.Unmarshal(body, record); err != nil {
+		return f.Corrupt(err.Error())
+	}
+	return nil
+}
+
+// Pack compresses raw bytes.
+func (f Format) Pack(raw []byte) []byte {
+	buffer := scratch.Get().(*[]byte)
+	defer scratch.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], s2.MaxEncodedLen(len(raw)))
+	return f.seal(s2.Encode((*buffer)[:cap(*buffer)], raw))
+}
+
+// Unpack returns what was given to Pack, in memory of its own.
+func (f Format) Unpack(data []byte) ([]byte, error) {
+	body, err := f.open(data)
+	if err != nil {
+		return nil, err
+	}
+	if size, err := s2.DecodedLen(body); err != nil || size > MaxUnpacked {
+		return nil, f.Corrupt("bad length")
+	}
+	raw, err := s2.Decode(nil, body)
+	if err != nil {
+		return nil, f.Corrupt(err.Error())
+	}
+	return raw, nil
+}
+
+// Corrupt returns an ErrCorrupt that names the format and the reason.
+func (f Format) Corrupt(reason string) error {
+	return fmt.Errorf("%w %s: %s", ErrCorrupt, f.Name, reason)
+}
+
+func (f Format) seal(body []byte) []byte {
+	header := [headerSize]byte{f.Kind, f.Version}
+	binary.LittleEndian.PutUint32(header[2:], checksum(header[:2], body))
+	return slices.Concat(header[:], body)
+}
+
+func (f Format) open(data []byte) ([]byte, error) {
+	if len(data) < headerSize || data[0] != f.Kind {
+		return nil, f.Corrupt("unknown kind")
+	}
+	body := data[headerSize:]
+	if binary.LittleEndian.Uint32(data[2:]) != checksum(data[:2], body) {
+		return nil, f.Corrupt("bad checksum")
+	}
+	if data[1] > f.Version {
+		return nil, fmt.Errorf("%s of version %d was %w", f.Name, data[1], ErrNewer)
+	}
+	return body, nil
+}
+
+// checksum covers the version too, so that damage never passes for a newer release.
+func checksum(prefix, body []byte) uint32 {
+	return crc32.Update(crc32.Checksum(prefix, castagnoli), castagnoli, body)
+}

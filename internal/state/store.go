@@ -1,0 +1,82 @@
+// Package state is a task's managed state: named maps of bytes that are held
+// whole in memory and stored as a log.
+//
+// The task's head holds a [Manifest]: the latest changes inline, and the names
+// of immutable segments, which are merged as they pile up. A store that is
+// kept between steps reads only the segments it has not seen, so a step costs
+// what it touched. The package does no I/O of its own.
+package state
+
+// Store is the spaces of one task. The zero Store is empty. It is not safe
+// for concurrent use.
+type Store struct {
+	spaces   []*Space
+	byName   map[Name]*Space
+	tables   uint64
+	segments []Segment
+	journal  journal
+
+	// The footprint of all spaces is settled+grown.
+	settled, grown, grownAtBegin int
+}
+
+// Space returns the space of a name, which is empty at first.
+func (s *Store) Space(name Name) *Space {
+	space := s.byName[name]
+	if space == nil {
+		space = &Space{Name: name, table: s.newTable(), store: s}
+		s.add(space)
+	}
+	return space
+}
+
+// Find returns the space of a name if it has keys, or else nil.
+func (s *Store) Find(name Name) *Space {
+	if space := s.byName[name]; space != nil && space.Len() > 0 {
+		return space
+	}
+	return nil
+}
+
+// Spaces returns every space. Some may be empty.
+func (s *Store) Spaces() []*Space { return s.spaces }
+
+func (s *Store) add(space *Space) {
+	if s.byName == nil {
+		s.byName = map[Name]*Space{}
+	}
+	s.spaces = append(s.spaces, space)
+	s.byName[space.Name] = space
+}
+
+func (s *Store) newTable() *table {
+	s.tables++
+	return &table{id: s.tables}
+}
+
+// Begin keeps all changes so far, and marks where Rollback returns to.
+func (s *Store) Begin() {
+	s.journal.reset()
+	s.grownAtBegin = s.grown
+}
+
+// Rollback undoes the changes since Begin.
+func (s *Store) Rollback() {
+	s.journal.rollback()
+	s.grown = s.grownAtBegin
+}
+
+// Size is about what the live keys and values take in memory.
+func (s *Store) Size() int { return s.settled + s.grown }
+
+// Growth is how much Size has risen since the last Commit or Sync.
+func (s *Store) Growth() int { return s.grown }
+
+// settle starts a new count of growth, and lets go of cleared tables.
+func (s *Store) settle() {
+	s.settled, s.grown, s.journal = 0, 0, journal{}
+	for _, space := range s.spaces {
+		s.settled += space.table.footprint()
+	}
+	s.Begin()
+}

@@ -1,0 +1,200 @@
+package state
+
+import (
+	"bytes"
+	"hash/maphash"
+	"slices"
+)
+
+// seed keeps input from choosing its own collisions. Nothing stored depends on it.
+var seed = maphash.MakeSeed()
+
+// table is a hash table of bytes. It holds no pointers to its entries, so the
+// garbage collector never walks it, and an entry's number is stable, so that
+// the log can list entries by number. A deleted key stays as a dead entry.
+type table struct {
+	// id tells this table's records in segments from those of a cleared one.
+	id      uint64
+	slots   []slot
+	entries []entry
+	arena   []byte
+	// last is the entry found last, plus one: a Set mostly follows a Get.
+	last uint32
+
+	live      int
+	liveBytes int
+
+	// recent lists the entries changed since the newest segment; runs lists
+	// those of each segment.
+	recent      []uint32
+	recentBytes int
+	runs        [][]uint32
+
+	schedule *schedule
+}
+
+type slot struct {
+	hash  uint32
+	entry uint32 // plus one
+}
+
+// entry is a key in the arena, followed by room for its value.
+type entry struct {
+	at       uint32
+	valueLen uint32
+	room     uint32
+	keyLen   uint16
+	flags    uint8
+}
+
+const (
+	alive  = 1 << iota
+	recent // listed in table.recent
+	stored // some segment has a record of it
+)
+
+// entryOverhead is about what an entry costs in memory beside its bytes.
+const entryOverhead = 32
+
+func (t *table) key(i uint32) []byte {
+	e := &t.entries[i]
+	end := e.at + uint32(e.keyLen)
+	return t.arena[e.at:end:end]
+}
+
+func (t *table) value(i uint32) []byte {
+	e := &t.entries[i]
+	start := e.at + uint32(e.keyLen)
+	return t.arena[start : start+e.valueLen : start+e.valueLen]
+}
+
+func (t *table) alive(i uint32) bool { return t.entries[i].flags&alive != 0 }
+
+// size is the length of an entry's record in a segment, near enough.
+func (t *table) size(i uint32) int {
+	e := &t.entries[i]
+	return int(e.keyLen) + int(e.valueLen) + 2
+}
+
+// find returns the entry of a key, dead or alive.
+func (t *table) find(key []byte) (uint32, bool) {
+	if len(t.slots) == 0 {
+		return 0, false
+	}
+	hash, mask := uint32(maphash.Bytes(seed, key)), uint32(len(t.slots)-1)
+	for at := hash & mask; t.slots[at].entry != 0; at = (at + 1) & mask {
+		if s := t.slots[at]; s.hash == hash && bytes.Equal(t.key(s.entry-1), key) {
+			t.last = s.entry
+			return s.entry - 1, true
+		}
+	}
+	return 0, false
+}
+
+// ensure returns the entry of a key, adding a dead one if need be.
+func (t *table) ensure(key []byte) uint32 {
+	if t.last != 0 && bytes.Equal(t.key(t.last-1), key) {
+		return t.last - 1
+	}
+	if i, found := t.find(key); found {
+		return i
+	}
+	if 4*len(t.entries) >= 3*len(t.slots) {
+		old := t.slots
+		t.slots = make([]slot, max(8, 2*len(old)))
+		for _, s := range old {
+			if s.entry != 0 {
+				t.place(s)
+			}
+		}
+	}
+	t.entries = append(t.entries, entry{at: uint32(len(t.arena)), keyLen: uint16(len(key))})
+	t.arena = append(t.arena, key...)
+	t.last = uint32(len(t.entries))
+	t.place(slot{hash: uint32(maphash.Bytes(seed, key)), entry: t.last})
+	return t.last - 1
+}
+
+func (t *table) place(s slot) {
+	mask := uint32(len(t.slots) - 1)
+	at := s.hash & mask
+	for t.slots[at].entry != 0 {
+		at = (at + 1) & mask
+	}
+	t.slots[at] = s
+}
+
+// write gives an entry a value, or with live false takes it away.
+func (t *table) write(i uint32, value []byte, live bool) {
+	e := &t.entries[i]
+	if e.flags&alive != 0 {
+		t.live--
+		t.liveBytes -= t.size(i)
+	}
+	if e.flags&recent != 0 {
+		t.recentBytes += len(value) - int(e.valueLen)
+	}
+	if len(value) > int(e.room) {
+		t.makeRoom(i, len(value))
+	}
+	e.valueLen = uint32(len(value))
+	copy(t.value(i), value)
+	e.flags &^= alive
+	if live {
+		e.flags |= alive
+		t.live++
+		t.liveBytes += t.size(i)
+	}
+}
+
+// makeRoom moves an entry to the end of the arena. A value that grows gets
+// room to grow further, so that the arena grows in step with it.
+func (t *table) makeRoom(i uint32, size int) {
+	e := &t.entries[i]
+	if e.room != 0 {
+		size += size / 2
+	}
+	if end := e.at + uint32(e.keyLen) + e.room; int(end) != len(t.arena) {
+		key := t.key(i)
+		e.at, e.room = uint32(len(t.arena)), 0
+		t.arena = append(t.arena, key...)
+	}
+	more := size - int(e.room)
+	t.arena = slices.Grow(t.arena, more)[:len(t.arena)+more]
+	e.room = uint32(size)
+}
+
+// touch lists an entry as changed since the newest segment.
+func (t *table) touch(i uint32) {
+	if e := &t.entries[i]; e.flags&recent == 0 {
+		e.flags |= recent
+		t.recent = append(t.recent, i)
+		t.recentBytes += t.size(i)
+	}
+}
+
+// takeRecent empties the list of changed entries and returns it.
+func (t *table) takeRecent() []uint32 {
+	changed := t.recent
+	for _, i := range changed {
+		t.entries[i].flags &^= recent
+	}
+	t.recent, t.recentBytes = nil, 0
+	return changed
+}
+
+func (t *table) memory() int { return len(t.arena) + entryOverhead*len(t.entries) }
+
+// footprint is what the table would take in memory with nothing dead in it.
+func (t *table) footprint() int { return t.liveBytes + entryOverhead*t.live }
+
+// compacted returns the table without dead entries or a log.
+func (t *table) compacted() *table {
+	fresh := &table{id: t.id, entries: make([]entry, 0, t.live), arena: make([]byte, 0, t.liveBytes)}
+	for i := range uint32(len(t.entries)) {
+		if t.alive(i) {
+			fresh.write(fresh.ensure(t.key(i)), t.value(i), true)
+		}
+	}
+	return fresh
+}

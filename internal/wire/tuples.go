@@ -1,0 +1,56 @@
+package wire
+
+import "encoding/binary"
+
+// Label is what a tuple carries beside its value. It is written only where it
+// differs from the label before.
+type Label struct {
+	// Stream is an index into the envelope's Streams.
+	Stream int `cbor:"1,keyasint,omitempty"`
+	// Origin numbers the spout's message within its tree, where the spout
+	// wants to hear of failures. Otherwise it is zero.
+	Origin uint64 `cbor:"2,keyasint,omitempty"`
+}
+
+// NoLabel differs from every label. It comes before a parcel's first tuple.
+var NoLabel = Label{Stream: -1}
+
+// AppendTuple frames a value: its length and a flag, the label if the flag is
+// set, and its bytes.
+func AppendTuple(dst []byte, previous, label Label, value []byte) []byte {
+	header := uint64(len(value)) << 1
+	if label == previous {
+		return append(binary.AppendUvarint(dst, header), value...)
+	}
+	dst = binary.AppendUvarint(dst, header|1)
+	dst = binary.AppendUvarint(dst, uint64(label.Stream))
+	return append(binary.AppendUvarint(dst, label.Origin), value...)
+}
+
+// Position is a place between two tuples of a parcel. The zero one is the start.
+type Position struct {
+	Offset int `cbor:"1,keyasint,omitempty"`
+	// Label is that of the tuple before.
+	Label Label `cbor:"2,keyasint,omitempty"`
+}
+
+// Next returns the value at p and moves p past it. The label's stream is below streams.
+func (p *Position) Next(tuples []byte, streams int) ([]byte, error) {
+	rest := tuples[p.Offset:]
+	header, n := binary.Uvarint(rest)
+	if n > 0 && header&1 != 0 {
+		rest = rest[n:]
+		var stream uint64
+		if stream, n = binary.Uvarint(rest); n > 0 {
+			rest = rest[n:]
+			p.Label.Stream = int(min(stream, uint64(streams)))
+			p.Label.Origin, n = binary.Uvarint(rest)
+		}
+	}
+	if n <= 0 || header>>1 > uint64(len(rest)-n) || p.Label.Stream >= streams {
+		return nil, envelopeFormat.Corrupt("bad tuple")
+	}
+	end := n + int(header>>1)
+	p.Offset = len(tuples) - len(rest) + end
+	return rest[n:end:end], nil
+}
