@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"encoding/base64"
+	"slices"
 	"strconv"
 	"time"
 
@@ -117,4 +118,11 @@ func (c *Cloud) Delayed() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.broker.delayed.len()
+}
+
+// FinishExcept deletes the deliveries that an invocation did not hand back.
+func (c *Cloud) FinishExcept(deliveries, unfinished []port.Delivery) error {
+	return c.Finish(slices.DeleteFunc(slices.Clone(deliveries), func(d port.Delivery) bool {
+		return slices.ContainsFunc(unfinished, func(u port.Delivery) bool { return u.Receipt == d.Receipt })
+	})...)
 }

@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/state"
+	"github.com/stormless/stormless/internal/wire"
+	"github.com/stormless/stormless/pkg/ack"
+)
+
+// batchFlow is the batch in hand, if any.
+type batchFlow struct {
+	batch wire.Batch
+	root  *plan.Root
+	// key names the batch in the task's state.
+	key string
+	// A failed batch passes on its shares, so that every task clears up. An
+	// expired one need not, as its state goes at the same deadline everywhere.
+	failed, expired bool
+
+	// A batch bolt's task holds part of its whole, and has sent part of its slice.
+	held, sent ack.Share
+	finished   bool
+}
+
+// skipped reports whether the batch's tuples are no longer worth handling.
+func (b *batchFlow) skipped() bool { return b.failed || b.expired }
+
+func (s *step) enterBatch(p *wire.Parcel) {
+	if p.Batch.Root == "" {
+		return
+	}
+	b := &s.flow.batchFlow
+	*b = batchFlow{batch: p.Batch, root: s.plan.Root(p.Batch.Root), key: p.Batch.Root + "/" + p.Batch.ID, failed: p.Failed}
+	b.expired = p.Batch.Deadline != 0 && p.Batch.Deadline <= s.started
+	s.opened = s.opened[:0]
+	if b.root == nil && !b.expired {
+		// Old and new code overlap during a deploy; the message waits for the new.
+		s.failure, s.cut = fmt.Errorf("this program does not know the batches of %q", p.Batch.Root), true
+		b.expired = true
+	}
+	if record, open := s.batches().Get([]byte(b.key)); open {
+		b.held, b.sent = ack.Share(binary.LittleEndian.Uint64(record)), ack.Share(binary.LittleEndian.Uint64(record[8:]))
+		b.failed = b.failed || len(record) > 16
+	}
+}
+
+func (s *step) batches() *state.Space { return s.store.Space(state.Name{Table: head.Batches}) }
+
+// finishBatch runs a batch bolt's finish if the cursor's parcel completes its
+// whole. It reports false if that must wait.
+func (s *step) finishBatch(e *wire.Envelope, c *head.Cursor) bool {
+	b := &s.flow.batchFlow
+	if s.component.Finish == nil || b.root == nil || b.expired || b.held+e.Parcels[c.Parcel].BatchShare != b.root.Whole(s.component) {
+		return true
+	}
+	if !b.failed {
+		s.call = call{envelope: e, parcel: c.Parcel}
+		if s.spent() || s.attempt(func([]byte) error { return s.component.Finish(s) }, nil) == waiting {
+			return false
+		}
+	}
+	b.finished = true
+	return true
+}
+
+// leaveBatch loads the outbox with the batch's share for this parcel.
+func (s *step) leaveBatch(p *wire.Parcel, c *head.Cursor, done bool) {
+	b := &s.flow.batchFlow
+	if b.key == "" {
+		return
+	}
+	s.opened = s.opened[:0]
+	var share ack.Share
+	switch {
+	case b.expired:
+		s.purgeBatch(b.key)
+	case b.finished:
+		share = s.slice() - b.sent
+		s.purgeBatch(b.key)
+	case s.component.Finish != nil:
+		if s.out.loaded() {
+			share = ack.Share(s.random.Uint64())
+			b.sent += share
+		}
+		if done {
+			b.held += p.BatchShare
+		}
+		s.keepBatch()
+	case done:
+		share = p.BatchShare - c.BatchSpent
+	case s.out.loaded():
+		share = ack.Share(s.random.Uint64())
+		c.BatchSpent += share
+	}
+	if share != 0 {
+		for _, consumer := range b.root.Edges(s.component) {
+			s.out.shareBatch(consumer, b.batch, share)
+		}
+	}
+}
+
+// slice is the task's fixed part of its bolt's output share.
+func (s *step) slice() ack.Share {
+	tasks := s.Tasks(s.component)
+	if _, solo := s.component.Solo(s.flow.batch, tasks); solo {
+		return ack.Whole
+	}
+	return ack.Slice(s.task.id.Index, tasks)
+}
+
+func (s *step) keepBatch() {
+	b := &s.flow.batchFlow
+	record := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(b.held)), uint64(b.sent))
+	if b.failed {
+		record = append(record, 1)
+	}
+	s.batches().Set([]byte(b.key), record)
+	if b.batch.Deadline != 0 {
+		s.Timers(deadlineAlarm).SetTime([]byte(b.key), b.batch.Deadline)
+	}
+}
+
+// purgeBatch drops all that the task holds for a batch.
+func (s *step) purgeBatch(key string) {
+	s.batches().Delete([]byte(key))
+	s.Timers(deadlineAlarm).Delete([]byte(key))
+	for _, t := range s.component.Tables {
+		if space := s.store.Find(state.Name{Table: t.Name, Batch: key}); space != nil {
+			space.Clear()
+		}
+	}
+}

@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"encoding/binary"
+	"fmt"
+	"runtime"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/wire"
+)
+
+// call says what a handler is being run for: a tuple, a timer, the finish of a
+// batch, or a dead letter that was redriven.
+type call struct {
+	// A tuple ends at a position in a parcel. A finish is at none.
+	envelope *wire.Envelope
+	parcel   int
+	at       wire.Position
+	// data is the tuple, or the timer's key.
+	data []byte
+
+	alarm *alarm
+	time  int64
+
+	letter    *head.Letter
+	letterKey []byte
+
+	// key is set once the handler has entered one.
+	keyed bool
+	key   []byte
+}
+
+// outcome is what became of a call.
+type outcome int
+
+const (
+	succeeded outcome = iota
+	// givenUp calls were parked, handed back to their spout, or failed their batch.
+	givenUp
+	// waiting calls run again in a later step.
+	waiting
+)
+
+// attempt runs a handler until it succeeds or its failure is dealt with.
+func (s *step) attempt(handle plan.Handler, data []byte) outcome {
+	s.calls++
+	for {
+		err := s.blame()
+		if err == nil {
+			err = s.try(handle, data)
+		}
+		if err == nil {
+			if s.head.Retry != nil && s.head.Retry.Call == s.callID() {
+				s.head.Retry = nil
+			}
+			return succeeded
+		}
+		if result, decided := s.judge(err); decided {
+			return result
+		}
+	}
+}
+
+// try runs a handler once. If it fails, it leaves no emit and no change behind.
+func (s *step) try(handle plan.Handler, data []byte) error {
+	s.store.Begin()
+	s.out.begin(s.call.at.Label.Origin)
+	s.call.keyed, s.committing = false, false
+	size := s.store.Size()
+
+	err := guarded(handle, data)
+	if err == nil && s.store.Size() > max(size, plan.MaxState) {
+		err = s.checkStateSize()
+	}
+	if err != nil {
+		s.store.Rollback()
+		s.out.rollback()
+		s.deferred = s.deferred[:0]
+	}
+	if len(s.deferred) > 0 || s.flow.isolated {
+		s.afterCall()
+	}
+	return err
+}
+
+// afterCall makes the changes to the head that a call asked for.
+func (s *step) afterCall() {
+	if s.flow.isolated {
+		s.plantTree()
+	}
+	for _, change := range s.deferred {
+		change()
+	}
+	s.deferred = s.deferred[:0]
+}
+
+func (s *step) checkStateSize() error {
+	if size := s.store.Size() - s.letters().Size(); size > plan.MaxState {
+		return plan.OverLimit("a task's state", size, plan.MaxState)
+	}
+	return nil
+}
+
+func guarded(handle plan.Handler, data []byte) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case plan.Aborted:
+			err = cause.Err
+		default:
+			err = plan.Permanent(&panicked{cause: cause, stack: userStack()})
+		}
+	}()
+	return handle(data)
+}
+
+// panicked is a handler's panic, as an error.
+type panicked struct {
+	cause any
+	stack string
+}
+
+func (p *panicked) Error() string { return fmt.Sprint("panic: ", p.cause) }
+
+// userStack returns the stack of a panic, from where it began to the handler.
+func userStack() string {
+	var callers [32]uintptr
+	var stack strings.Builder
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if strings.HasSuffix(frame.Function, "engine.guarded") {
+			break
+		}
+		if !strings.HasPrefix(frame.Function, "runtime.") && !plan.Ours(frame) {
+			fmt.Fprintf(&stack, "%s\n\t%s:%d\n", frame.Function, frame.File, frame.Line)
+		}
+	}
+	return stack.String()
+}
+
+// callID returns the call's idempotency key. A tuple's comes from its place in
+// an envelope that its sender has committed, so it never changes.
+func (s *step) callID() head.ID {
+	c := &s.call
+	var identity []byte
+	switch {
+	case c.letter != nil:
+		return c.letter.Call
+	case c.envelope != nil:
+		for _, n := range [...]uint64{c.envelope.Nonce[0], c.envelope.Nonce[1], uint64(c.parcel), uint64(c.at.Offset)} {
+			identity = binary.LittleEndian.AppendUint64(identity, n)
+		}
+	case c.alarm != nil:
+		owner := s.task.id
+		if c.alarm.Scope == plan.PerKey {
+			owner.Index = 0
+		}
+		identity = fmt.Appendf(nil, "%s %s %s %d %s", s.head.Control.Deployment, owner, c.alarm.Name, c.time, c.data)
+	}
+	sum := xxh3.Hash128(identity)
+	return head.ID{sum.Hi, sum.Lo}
+}

@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/state"
+	"github.com/stormless/stormless/pkg/ack"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// frame is what a step keeps for the methods of plan.Frame.
+type frame struct {
+	scratch  plan.Scratch
+	incoming ack.Tree
+	opened   []*openedTable
+	deals    []deal
+	// deferred are changes to the head that wait for the call to succeed.
+	deferred   []func()
+	committing bool
+
+	// parked counts the step's dead letters, for one line of log.
+	parked     int
+	firstCause string
+}
+
+type openedTable struct {
+	plan.Opened
+	table *plan.Table
+}
+
+// deal is a shuffle's state within a step.
+type deal struct {
+	to    *plan.Input
+	name  string
+	task  int
+	bytes int
+}
+
+// Now implements plan.Frame.
+func (s *step) Now() time.Time { return s.ports.Clock.Now() }
+
+// Rand implements plan.Frame.
+func (s *step) Rand() *rand.Rand { return s.random }
+
+// Scratch implements plan.Frame.
+func (s *step) Scratch() *plan.Scratch { return &s.scratch }
+
+// Debug implements plan.Frame.
+func (s *step) Debug() bool { return s.options.Debug }
+
+// Batch implements plan.Frame.
+func (s *step) Batch() plan.Batch { return s.flow.batch }
+
+// Incoming implements plan.Frame.
+func (s *step) Incoming() (ack.Tree, uint64) { return s.incoming, s.call.at.Label.Origin }
+
+// IdempotencyKey implements plan.Frame.
+func (s *step) IdempotencyKey() string {
+	id := s.callID()
+	return hex.EncodeToString(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, id[0]), id[1]))
+}
+
+// Tasks implements plan.Frame.
+func (s *step) Tasks(c *plan.Component) int { return len(s.out.row(c)) }
+
+// Enter implements plan.Frame.
+func (s *step) Enter(key []byte) {
+	s.call.keyed, s.call.key = true, key
+	if owner := tuple.Owner(tuple.Hash(key), s.Tasks(s.component)); owner != s.task.id.Index {
+		plan.Abort(plan.Permanent(fmt.Errorf("its key belongs to task %d, not %d: a key function must give the same key everywhere", owner, s.task.id.Index)))
+	}
+}
+
+// Emit implements plan.Frame.
+func (s *step) Emit(to *plan.Input, task int, data []byte) {
+	if tasks := s.Tasks(to.To); task < 0 || task >= tasks {
+		plan.Abort(plan.Permanent(fmt.Errorf("%s %q has tasks 0 to %d, and no task %d", to.To.Kind(), to.To.Name, tasks-1, task)))
+	}
+	if to.To.Finish != nil && s.flow.batch.Root == "" {
+		plan.Abort(plan.Permanent(fmt.Errorf("bolt %q takes only batches, and this tuple is in none", to.To.Name)))
+	}
+	s.checkSize(data)
+	s.out.emit(to, task, s.out.origin, data)
+}
+
+// Publish implements plan.Frame.
+func (s *step) Publish(to *plan.Outlet, record []byte) {
+	s.checkLasting(to.Name)
+	s.checkSize(record)
+	s.out.publish(to, record)
+}
+
+func (s *step) checkSize(data []byte) {
+	plan.CheckValue(data)
+	if emitted := s.out.bytes - s.out.before.bytes; emitted > plan.MaxEmitted {
+		plan.Abort(plan.OverLimit("one call's output", emitted, plan.MaxEmitted))
+	}
+}
+
+// Combiner implements plan.Frame.
+func (s *step) Combiner(to *plan.Input) *state.Space { return s.out.combiner(to) }
+
+// Sent implements plan.Frame.
+func (s *step) Sent(to *plan.Input, task int) int {
+	if l := s.out.row(to.To)[task]; l != nil {
+		return l.count
+	}
+	return 0
+}
+
+// Deal implements plan.Frame. Kept together, a step's tuples cost one envelope
+// and one step downstream, not one for each task.
+func (s *step) Deal(to *plan.Input, every int) int {
+	var d *deal
+	for i := range s.deals {
+		if s.deals[i].to == to {
+			d = &s.deals[i]
+		}
+	}
+	if d == nil {
+		s.deals = append(s.deals, deal{to: to, name: to.To.Name + "<" + to.Name, task: -1})
+		d = &s.deals[len(s.deals)-1]
+	}
+	if every > 0 || d.task < 0 || s.out.bytes-d.bytes > boltStepBytes {
+		if s.head.Turns == nil {
+			s.head.Turns = map[string]uint64{}
+		}
+		turn := s.head.Turns[d.name]
+		s.head.Turns[d.name]++
+		d.task, d.bytes = int((turn/uint64(max(every, 1))+uint64(s.task.id.Index))%uint64(s.Tasks(to.To))), s.out.bytes
+	}
+	return d.task
+}
+
+// Read implements plan.Frame.
+func (s *step) Read(t *plan.Table) *plan.Opened {
+	for _, o := range s.opened {
+		if o.table == t {
+			return &o.Opened
+		}
+	}
+	if t.Owner != s.component {
+		s.foreign("state", t.Name, t.Owner)
+	}
+	name := state.Name{Table: t.Name}
+	if t.Scope == plan.PerBatch {
+		if name.Batch = s.flow.key; name.Batch == "" {
+			plan.Abort(plan.Permanent(fmt.Errorf("state %q lasts for a batch, and this call is in none", t.Name)))
+		}
+	}
+	o := &openedTable{Opened: plan.Opened{Space: s.store.Space(name)}, table: t}
+	s.opened = append(s.opened, o)
+	return &o.Opened
+}
+
+// Write implements plan.Frame.
+func (s *step) Write(t *plan.Table) *plan.Opened {
+	if s.flow.root != nil && t.Public && t.Scope != plan.PerBatch {
+		s.checkLasting(t.Name)
+	}
+	return s.Read(t)
+}
+
+var errReplays = errors.New("a transaction's batch may run again, so only a committer may change what outlasts it")
+
+// checkLasting refuses a change that a replay of the batch would make twice.
+func (s *step) checkLasting(name string) {
+	if root := s.flow.root; root != nil && root.Replays && !s.committing && s.component.Spout == nil {
+		plan.Abort(plan.Permanent(fmt.Errorf("%q: %w", name, errReplays)))
+	}
+}
+
+// Committing implements plan.Frame.
+func (s *step) Committing() { s.committing = true }
+
+func (s *step) foreign(kind, name string, owner *plan.Component) {
+	plan.Abort(plan.Permanent(fmt.Errorf("%s %q belongs to %q, not to %q", kind, name, owner.Name, s.component.Name)))
+}

@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/state"
+)
+
+// maxLetters is the size of one task's dead letters.
+const maxLetters = 256 << 20
+
+var errLettersFull = fmt.Errorf("the task's dead letters are at their limit of %d MiB: redrive or drop some", maxLetters>>20)
+
+func (s *step) letters() *state.Space { return s.store.Space(state.Name{Table: head.Letters}) }
+
+// parkCall makes a dead letter of the call in hand, if there is room.
+func (s *step) parkCall(cause error) bool {
+	c := &s.call
+	if c.letter != nil {
+		s.file(c.letterKey, *c.letter, cause)
+		return true
+	}
+	if s.letters().Size() > maxLetters {
+		return false
+	}
+	letter := head.Letter{Call: s.callID(), Data: c.data, Keyed: c.keyed, Key: c.key}
+	if c.alarm != nil {
+		letter.Alarm, letter.At = c.alarm.Name, c.time
+		if letter.Keyed = c.alarm.Scope == plan.PerKey; letter.Keyed {
+			letter.Key = c.data[:len(c.data)-c.alarm.Suffix]
+		}
+	} else if c.data != nil {
+		stream := c.envelope.Streams[c.at.Label.Stream]
+		letter.Input, letter.Schema = stream.Name, stream.Schema
+	}
+	s.file(nil, letter, cause)
+	return true
+}
+
+// Park implements plan.Frame.
+func (s *step) Park(in *plan.Input, data []byte, cause error) {
+	if s.letters().Size() > maxLetters {
+		plan.Abort(plan.Hold(errLettersFull))
+	}
+	letter := head.Letter{Call: head.ID{s.random.Uint64(), s.random.Uint64()}, Input: in.Name, Schema: in.Schema, Data: append([]byte{}, data...)}
+	s.deferred = append(s.deferred, func() { s.file(nil, letter, cause) })
+	// The letter counts against the step's budget until it is filed.
+	s.out.bytes += len(data) + len(cause.Error())
+}
+
+// report makes a dead letter of something that no handler can be given.
+func (s *step) report(data []byte, cause error) {
+	s.noteError(cause)
+	s.file(nil, head.Letter{Data: data}, cause)
+}
+
+// file stores a letter under its key, or with no key, as a new one.
+func (s *step) file(key []byte, letter head.Letter, cause error) {
+	letter.Time, letter.Cause, letter.Stack = s.started, clip(cause.Error(), maxLetterText), ""
+	if p, ok := errors.AsType[*panicked](cause); ok {
+		letter.Stack = clip(p.stack, maxLetterText)
+	}
+	if key == nil {
+		key = binary.BigEndian.AppendUint64(nil, s.random.Uint64())
+		s.head.Counts.Parked++
+		letter.Number = s.head.Counts.Parked
+	}
+	if s.parked++; s.parked == 1 {
+		s.firstCause = letter.Cause
+	}
+	s.letters().Set(key, letter.Encode())
+}
+
+// redrive makes a redriven letter the call in hand and returns its handler.
+// The letter is deleted by the same commit that takes its effects, so it counts once.
+func (s *step) redrive(key []byte) plan.Handler {
+	data, found := s.letters().Get(key)
+	if !found {
+		return func([]byte) error { return nil }
+	}
+	letter, err := head.DecodeLetter(data)
+	if err != nil {
+		return func([]byte) error { return plan.Hold(plan.Permanent(err)) }
+	}
+	s.call.letter, s.call.letterKey = &letter, key
+	return func([]byte) error {
+		s.letters().Delete(key)
+		if a := s.component.Alarm(letter.Alarm); a != nil {
+			return a.Fire(s, letter.Data, letter.At)
+		}
+		in := s.component.Input(letter.Input)
+		if in == nil {
+			return plan.Permanent(fmt.Errorf("no handler can take it: %s", letter.Cause))
+		}
+		handle, err := in.Bind(s, letter.Schema)
+		if err != nil {
+			return plan.Permanent(err)
+		}
+		s.deferred = append(s.deferred, func() { s.head.Counts.Acked++ })
+		return handle(letter.Data)
+	}
+}

@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/plan"
+)
+
+// A handler that kills the process leaves no error to go by, and a receive
+// count proves nothing, as throttling raises it too. So a task whose message
+// keeps coming back first commits that it is about to run. Each time that
+// another process finds this mark, steps get shorter, down to a single call.
+const (
+	// suspectReceives is the delivery from which steps are marked.
+	suspectReceives = 3
+	// narrowing divides the stride at each death. A death costs a visibility
+	// timeout and a short step costs little, so it is well above two.
+	narrowing = 16
+	// fatalDeaths is how often a single call must die to be blamed.
+	fatalDeaths = 3
+)
+
+var errPoison = plan.Permanent(errors.New("poison: the process died each time it ran this (out of memory, out of time, or an exit)"))
+
+// openProbe marks the head if the next step is suspect, and returns how many
+// calls that step may make.
+func (t *turn) openProbe() (maxCalls int, err error) {
+	h, first := t.head, t.messages[0]
+	if h.Probe == nil {
+		if first.Receives < suspectReceives {
+			return math.MaxInt, nil
+		}
+		h.Probe = &head.Probe{}
+	}
+	p := h.Probe
+	if p.Runner != 0 && p.Runner != t.Engine.id {
+		t.narrow(p)
+	}
+	if p.Runner = t.Engine.id; p.Deaths == 0 {
+		p.Time = t.now()
+	}
+	if !t.begun(first) {
+		h.Cursor = &head.Cursor{Message: first.Sequence}
+	}
+	// The stored effects are kept: they are done, and doing them again is harmless.
+	if err := t.save(t.ctx, t.ports, t.writer(t.random), nil, nil); err != nil {
+		return 0, fmt.Errorf("marking the head: %w", err)
+	}
+	if p.Stride == 0 {
+		return math.MaxInt, nil
+	}
+	return p.Stride, nil
+}
+
+func (t *turn) narrow(p *head.Probe) {
+	suspects := 0
+	for _, m := range t.messages {
+		suspects += m.Tuples
+	}
+	for _, a := range t.alarms[t.component.Index] {
+		if timers := t.store.Find(a.space); timers != nil {
+			suspects += timers.Len()
+		}
+	}
+	switch p.Stride {
+	case 0:
+		p.Stride = max(1, suspects/narrowing)
+	case 1:
+		p.Deaths++
+	default:
+		p.Stride = max(1, p.Stride/narrowing)
+	}
+	p.Steps = 2 * narrowing
+}
+
+// blame returns the error of a call that is known to kill the process.
+func (s *step) blame() error {
+	if p := s.head.Probe; p != nil && p.Deaths >= fatalDeaths {
+		return errPoison
+	}
+	return nil
+}
+
+// survived returns the probe as it stands after a step that did not die.
+func survived(p *head.Probe) *head.Probe {
+	if p == nil || p.Steps <= 1 {
+		return nil
+	}
+	return &head.Probe{Stride: p.Stride, Steps: p.Steps - 1}
+}
+
+// closeProbe takes back this process's mark after a port failed or the process
+// was asked to stop, so that neither counts as a death.
+func (t *turn) closeProbe() {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), time.Second)
+	defer cancel()
+	h, err := head.Load(ctx, t.ports, t.task.id, nil)
+	if err == nil && h.Probe != nil && h.Probe.Runner == t.Engine.id {
+		h.Probe.Runner = 0
+		// If this fails too, one death is miscounted, of the several that blame needs.
+		_ = h.Save(ctx, t.ports, head.Writer{Task: t.task.id, Step: h.Step + 1, Attempt: t.random.Uint64()}, nil, nil)
+	}
+}

@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/wire"
+	"github.com/stormless/stormless/pkg/ack"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// This file ends the outbox's parcels, giving each its shares.
+
+// releaseCombined emits what the combiners have gathered.
+func (o *outbox) releaseCombined() {
+	var data []byte
+	for i, to := range o.combiners {
+		space, tasks := o.combined.Spaces()[i], len(o.row(to.To))
+		for key, value := range space.All() {
+			data = to.Release(data[:0], key, value)
+			o.emit(to, tuple.Owner(tuple.Hash(key), tasks), o.combinedOrigin, data)
+		}
+		if space.Len() > 0 {
+			space.Clear()
+		}
+	}
+}
+
+// carries reports whether a lane's parcel has anything in it.
+func (l *lane) carries() bool {
+	return l != nil && l.open && (len(l.tuples) > l.start || l.batchShare != 0)
+}
+
+// loaded reports whether any parcel is under way.
+func (o *outbox) loaded() bool { return slices.ContainsFunc(o.open, (*lane).carries) }
+
+// uncut is the size of the parcels under way.
+func (o *outbox) uncut() int {
+	bytes := 0
+	for _, l := range o.open {
+		bytes += len(l.tuples) - l.start
+	}
+	return bytes
+}
+
+// startBatch gives a whole share to each consumer that a batch's root has emitted to.
+func (o *outbox) startBatch(root *plan.Root, batch wire.Batch) {
+	for _, consumer := range root.Edges(root.Spout) {
+		if slices.ContainsFunc(o.row(consumer), (*lane).carries) {
+			o.shareBatch(consumer, batch, ack.Whole)
+		}
+	}
+}
+
+// shareBatch sends a share along one edge. Each task of a batch bolt that takes
+// part gets a copy. A streaming bolt's tasks get parts, where tuples go anyway.
+func (o *outbox) shareBatch(to *plan.Component, batch wire.Batch, share ack.Share) {
+	row := o.row(to)
+	if to.Finish != nil {
+		only, solo := to.Solo(batch, len(row))
+		for task := range row {
+			if !solo || task == only {
+				o.lane(to, task).batchShare = share
+			}
+		}
+		return
+	}
+	carriers := slices.DeleteFunc(slices.Clone(row), func(l *lane) bool { return !l.carries() })
+	if len(carriers) == 0 {
+		carriers = append(carriers, o.lane(to, plan.BatchOwner(batch.ID, len(row))))
+	}
+	for i, part := range share.Split(len(carriers), o.random) {
+		carriers[i].batchShare = part
+	}
+}
+
+// cut ends the parcels under way, of which there is at least one, and splits
+// the tree's share among them.
+func (o *outbox) cut(f flow, share ack.Share) {
+	carriers := slices.DeleteFunc(o.open, func(l *lane) bool {
+		l.open = l.carries()
+		return !l.open
+	})
+	for i, part := range share.Split(len(carriers), o.random) {
+		l := carriers[i]
+		p := wire.Parcel{Size: len(l.tuples) - l.start}
+		if f.tree.Tracked() {
+			p.Tree, p.Share = f.tree, part
+		}
+		if l.component.Spout == nil {
+			p.Batch, p.BatchShare, p.Failed = f.batch, l.batchShare, f.failed
+		}
+		l.add(p)
+		l.open, l.batchShare = false, 0
+	}
+	o.open = o.open[:0]
+}
+
+// add appends a parcel, or extends the last where it has the same tree and
+// batch, so that parcels do not multiply from hop to hop.
+func (l *lane) add(p wire.Parcel) {
+	parcels := l.envelope.Parcels
+	if n := len(parcels) - 1; n >= 0 && parcels[n].Tree == p.Tree && parcels[n].Batch == p.Batch {
+		last := &parcels[n]
+		last.Size += p.Size
+		last.Share += p.Share
+		last.BatchShare += p.BatchShare
+		last.Failed = last.Failed || p.Failed
+		return
+	}
+	l.envelope.Parcels = append(parcels, p)
+}

@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/port"
+	"github.com/stormless/stormless/pkg/ack"
+)
+
+const (
+	// maxPendingTrees bounds a spout task's head where trees are small.
+	maxPendingTrees = 256
+	// pausedWait is how often a paused spout looks whether it may go on.
+	pausedWait = 5 * time.Second
+	// minFullWait is the soonest that a full spout looks at its trees again.
+	minFullWait = 20 * time.Millisecond
+)
+
+// hasRoom reports whether a spout may start another tree. Its window holds a
+// step's worth of bytes for each task of its widest consumer, and two more.
+func (t *turn) hasRoom() bool {
+	h := t.head
+	if h.Control.Paused || h.Spout.Halted != "" {
+		return false
+	}
+	if len(h.Spout.Pending) < 4 {
+		return true
+	}
+	widest := 2
+	for _, consumer := range t.component.Consumers() {
+		widest = max(widest, h.Control.Tasks[consumer.Name])
+	}
+	return len(h.Spout.Pending) < maxPendingTrees+widest && h.Spout.Pending.Bytes() < (widest+2)*t.stepBytes()
+}
+
+// gated reports whether a message is input that a spout may leave in its queue.
+func (t *turn) gated(m *inbound) bool {
+	return m.Refusable && t.component.Spout != nil && !(t.begun(m) && t.head.Cursor.Started())
+}
+
+// lingering returns how much longer input should gather. A full batch, or a
+// message older than the last intake, means that it already has.
+func (t *turn) lingering(m *inbound, now int64) time.Duration {
+	fed := t.head.Spout.Fed
+	if len(t.messages) >= port.MaxBatch || m.Sent.UnixNano() < fed {
+		return 0
+	}
+	return max(0, time.Duration(fed-now)+t.component.Spout.Linger)
+}
+
+// intakeWait returns how long a spout leaves its first message in the queue.
+func (t *turn) intakeWait(now int64) (time.Duration, error) {
+	m, h := t.messages[0], t.head
+	switch {
+	case !t.gated(m):
+		return 0, nil
+	case h.Control.Paused || h.Spout.Halted != "":
+		return pausedWait, nil
+	case t.hasRoom():
+		return t.lingering(m, now), nil
+	}
+	// The notices that would make room may be queued behind this very message.
+	pending := h.Spout.Pending
+	keys := make([]port.Key, len(pending))
+	for i, root := range pending {
+		keys[i] = head.TreeKey(t.ownTree(root.Number))
+	}
+	items, err := t.ports.Table.Get(t.ctx, keys...)
+	if err != nil {
+		return 0, fmt.Errorf("reading the pending trees: %w", err)
+	}
+	for i, item := range items {
+		if ack.Share(item.Sum) == ack.Whole {
+			t.settled = append(t.settled, pending[i].Number)
+		}
+	}
+	if len(t.settled) > 0 {
+		return 0, nil
+	}
+	stuck := pending[len(pending)-1].Age(time.Unix(0, now))
+	return min(max(stuck/4, minFullWait), maxBackoff), nil
+}
+
+func (t *turn) ownTree(number uint64) ack.Tree {
+	return ack.Tree{Spout: t.task.id.Component, Task: t.task.id.Index, Number: number}
+}
+
+// admit reports whether the step takes a message now.
+func (s *step) admit(m *inbound) bool {
+	if !s.gated(m) {
+		return true
+	}
+	if !s.hasRoom() || !s.fed && s.lingering(m, s.started) > 0 {
+		return false
+	}
+	s.head.Spout.Fed, s.fed = s.started, true
+	return true
+}
+
+// settle takes a whole tree off the pending list.
+func (s *step) settle(number uint64) {
+	s.effects.Trees = append(s.effects.Trees, number)
+	if s.head.Spout.Pending.Settle(number) && s.component.Spout.Settled != nil {
+		s.Timers(s.component.Spout.Settled).SetTime(plan.TreeKey(number), plan.AtOnce)
+	}
+}
+
+func (s *step) nextTree() flow { return flow{tree: s.ownTree(s.head.Spout.Trees + 1)} }
+
+// plantTree makes a pending tree of what the spout has emitted, and starts the next.
+func (s *step) plantTree() {
+	s.out.releaseCombined()
+	if b := s.flow.batchFlow; b.root != nil {
+		s.out.startBatch(b.root, b.batch)
+	}
+	if s.out.loaded() || s.flow.kept {
+		spout := &s.head.Spout
+		spout.Trees++
+		spout.Pending = append(spout.Pending, ack.Root{Number: spout.Trees, Started: s.started, Bytes: s.out.uncut()})
+		if s.out.loaded() {
+			s.out.cut(s.flow, ack.Whole)
+		} else {
+			s.ack(s.flow.tree, ack.Whole)
+		}
+	}
+	s.flow = s.nextTree()
+}
+
+// Isolate implements plan.Frame.
+func (s *step) Isolate(batch plan.Batch, failed bool) {
+	if s.out.changed() {
+		plan.Abort(plan.Permanent(errors.New("a call must be isolated before it emits")))
+	}
+	s.plantTree()
+	s.out.begin(s.out.origin)
+	s.flow.isolated = true
+	s.flow.batchFlow = batchFlow{batch: batch, root: s.plan.Root(batch.Root), failed: failed}
+}
+
+// Tree implements plan.Frame.
+func (s *step) Tree() uint64 {
+	s.flow.kept = true
+	return s.flow.tree.Number
+}
+
+// SetOrigin implements plan.Frame.
+func (s *step) SetOrigin(origin uint64) { s.out.origin = origin }
+
+// Pending implements plan.Frame.
+func (s *step) Pending() ack.Pending { return s.head.Spout.Pending }
+
+// Abandon implements plan.Frame.
+func (s *step) Abandon(tree uint64) {
+	s.deferred = append(s.deferred, func() { s.head.Spout.Pending.Settle(tree) })
+}
+
+// Report implements plan.Frame.
+func (s *step) Report(status plan.Status) {
+	status.Blocked, status.Note = clip(status.Blocked, maxErrorText), clip(status.Note, maxErrorText)
+	s.deferred = append(s.deferred, func() { s.head.Spout.Status = status })
+}
+
+// Halt implements plan.Frame.
+func (s *step) Halt(cause error) {
+	s.deferred = append(s.deferred, func() { s.head.Spout.Halted = clip(cause.Error(), maxErrorText) })
+}

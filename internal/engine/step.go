@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/state"
+	"github.com/stormless/stormless/internal/wire"
+)
+
+// A step ends when it has emitted, or added to its state, this many bytes, or
+// has run this long. Larger steps cost less and take more memory. A bolt's
+// budget is the larger, so that it seldom has to cut a spout's envelope.
+const (
+	spoutStepBytes = 4 << 20
+	boltStepBytes  = 2 * spoutStepBytes
+	spoutStepTime  = 200 * time.Millisecond
+	boltStepTime   = 2 * time.Second
+)
+
+// step is one transaction of a task, and the plan.Frame of its handlers. It
+// changes the head and the state in memory; commit stores them.
+type step struct {
+	*turn
+	started int64
+	// horizon is the time up to which timers are due.
+	horizon int64
+	budget  int
+	// calls counts the handlers run, up to maxCalls.
+	calls, maxCalls int
+	overtime        atomic.Bool
+	timer           *time.Timer
+	// cut is set once the step leaves work undone.
+	cut bool
+	// fed is set once a spout has taken refusable input.
+	fed bool
+	// failure is a port's error, which ends the step with no commit.
+	failure error
+
+	out     *outbox
+	effects head.Effects
+	flow    flow
+	call    call
+	frame
+}
+
+func newStep(t *turn, maxCalls int) *step {
+	s := &step{turn: t, started: t.now(), budget: t.stepBytes(), maxCalls: maxCalls}
+	s.horizon = s.started
+	if p := t.head.Probe; p != nil && p.Deaths > 0 {
+		// The call that is blamed must be the one that died, not a timer that fell due since.
+		s.horizon = p.Time
+	}
+	limit := boltStepTime
+	if t.component.Spout != nil {
+		limit, s.flow = spoutStepTime, s.nextTree()
+	}
+	s.timer = time.AfterFunc(limit, func() { s.overtime.Store(true) })
+	s.out = newOutbox(t.plan, t.head.Control.Tasks, t.random)
+	return s
+}
+
+func (t *turn) stepBytes() int {
+	if t.component.Spout != nil {
+		return cmp.Or(t.options.StepBytes, spoutStepBytes)
+	}
+	return cmp.Or(t.options.StepBytes, boltStepBytes)
+}
+
+func (s *step) close() {
+	s.timer.Stop()
+	s.out.recycle()
+}
+
+// run takes messages in order, and fires due timers, until it must stop.
+func (s *step) run() error {
+	for _, tree := range s.settled {
+		s.settle(tree)
+	}
+	s.settled = nil
+	s.start()
+
+	first := s.messages[0]
+	for i, m := range s.messages {
+		if !s.taken(m) && !s.take(m, s.messages[i:]) {
+			break
+		}
+	}
+	if !s.taken(first) && !s.begun(first) {
+		s.head.Cursor = &head.Cursor{Message: first.Sequence}
+	}
+	if !s.cut && s.fire(dueNow) && s.fire(dueWithRoom) {
+		// Nothing is left that could be waiting for a retry.
+		s.head.Retry = nil
+	}
+	s.start()
+	return s.failure
+}
+
+// spent reports whether the step may run no further handler.
+func (s *step) spent() bool {
+	if s.calls > 0 && (s.calls >= s.maxCalls || s.Room() <= 0 || s.overtime.Load()) {
+		s.cut = true
+	}
+	return s.cut
+}
+
+// Room implements plan.Frame.
+func (s *step) Room() int { return s.budget - s.out.size() - s.store.Growth()/2 }
+
+// take handles a message, the first of those left, and reports whether it got to its end.
+func (s *step) take(m *inbound, left []*inbound) bool {
+	if !s.fire(dueNow) {
+		return false
+	}
+	once := s.forgetBefore(m.Sent)
+	if _, repeat := once.Time([]byte(m.Once)); repeat {
+		s.record(m)
+		return true
+	}
+	if !s.admit(m) {
+		return false
+	}
+	if m.Wake == wire.Revive || m.Wake == s.head.Armed {
+		s.head.Armed = 0
+	}
+	if m.Settled != 0 {
+		s.settle(m.Settled)
+	}
+	if !s.takeEnvelope(m, left) {
+		return false
+	}
+	if m.Once != "" {
+		once.SetTime([]byte(m.Once), m.Forget)
+	}
+	s.record(m)
+	return true
+}
+
+// forgetBefore drops the identities that expired before a message was sent,
+// and returns the rest. By the clock, one could expire while its repeat waits
+// in the queue.
+func (s *step) forgetBefore(sent time.Time) *state.Space {
+	once := s.store.Space(head.Timers(head.OnceAlarm))
+	for key, at, ok := once.Earliest(); ok && at <= sent.UnixNano(); key, at, ok = once.Earliest() {
+		once.Delete(key)
+	}
+	return once
+}
+
+// record notes in the head that a message is taken.
+func (s *step) record(m *inbound) {
+	h := s.head
+	if m.Seq == 0 {
+		h.Outside = m.Sequence
+	} else {
+		if lost := m.Seq - 1 - h.In.Get(m.sender()); lost > 0 {
+			h.Counts.Lost += lost
+			s.report(nil, fmt.Errorf("lost: %d envelopes from %s, before number %d, never came", lost, m.sender(), m.Seq))
+		}
+		h.In.Set(m.sender(), m.Seq)
+	}
+	if m.Blob != "" {
+		s.effects.Blobs = append(s.effects.Blobs, m.Blob)
+	}
+	h.Cursor, m.opened = nil, nil
+}
+
+// start runs the component's Start hooks.
+func (s *step) start() {
+	s.call = call{}
+	for _, hook := range s.component.Start {
+		if err := s.try(func([]byte) error { hook(s); return nil }, nil); err != nil {
+			s.noteError(err)
+		}
+	}
+}
+
+var _ plan.Frame = (*step)(nil)

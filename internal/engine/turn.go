@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/stormless/stormless/internal/format"
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/port"
+	"github.com/stormless/stormless/internal/wire"
+)
+
+// frozenWait is how often a task looks whether an operator is done with it.
+const frozenWait = time.Second
+
+// turn is an invocation's work for one task: as many steps as its messages need.
+type turn struct {
+	*invocation
+	*task
+	component *plan.Component
+	random    *rand.Rand
+	// messages are those that may not be deleted yet.
+	messages []*inbound
+	// settled are trees that a full spout found whole by itself.
+	settled []uint64
+}
+
+// inbound is a delivery, read.
+type inbound struct {
+	port.Delivery
+	wire.Message
+	// unreadable is why the body or its envelope cannot be used.
+	unreadable error
+	opened     *wire.Envelope
+}
+
+func (m *inbound) sender() port.Task { return port.Task{Component: m.From, Index: m.Task} }
+
+// turn returns how many of the deliveries are done with, and how long the rest should wait.
+func (in *invocation) turn(deliveries []port.Delivery) (done int, wait time.Duration, err error) {
+	id := deliveries[0].To
+	t := &turn{invocation: in, component: in.plan.Component(id.Component), random: in.fork()}
+	if t.component == nil {
+		return 0, 0, fmt.Errorf("this program has no component %q", id.Component)
+	}
+	for _, d := range deliveries {
+		m := &inbound{Delivery: d}
+		if m.Message, m.unreadable = wire.DecodeMessage(d.Body); errors.Is(m.unreadable, format.ErrNewer) {
+			return 0, 0, m.unreadable
+		}
+		t.messages = append(t.messages, m)
+	}
+	for tries := 0; ; tries++ {
+		t.task = in.cache.take(id)
+		wait, err = t.run()
+		if !overtaken(err) || tries == head.Rereads {
+			break
+		}
+	}
+	if err == nil {
+		in.cache.put(t.task)
+	} else {
+		t.closeProbe()
+	}
+	return len(deliveries) - len(t.messages), wait, err
+}
+
+func (t *turn) run() (wait time.Duration, err error) {
+	if err := t.refresh(t.ctx, t.ports); err != nil {
+		return 0, err
+	}
+	// A message that the head records, even in part, is still queued only if
+	// its step may have died before its effects were done.
+	if first := t.messages[0]; !t.performed && (t.taken(first) || t.begun(first)) {
+		if err := t.redo(); err != nil {
+			return 0, err
+		}
+	}
+	for {
+		for len(t.messages) > 0 && t.taken(t.messages[0]) {
+			t.messages = t.messages[1:]
+		}
+		if len(t.messages) == 0 || t.outOfTime() {
+			return 0, nil
+		}
+		if err := t.adoptControl(t.ctx, t.ports, t.head); err != nil {
+			return 0, err
+		}
+		if wait, err := t.wait(); wait > 0 || err != nil {
+			return wait, err
+		}
+		if err := t.sync(t.ctx, t.ports.Blobs); err != nil {
+			return 0, err
+		}
+		if err := t.step(); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// taken reports whether the head records the whole message.
+func (t *turn) taken(m *inbound) bool {
+	if m.Seq != 0 {
+		return m.Seq <= t.head.In.Get(m.sender())
+	}
+	return !m.Sequence.After(t.head.Outside)
+}
+
+// begun reports whether a step has committed with the message in hand.
+func (t *turn) begun(m *inbound) bool {
+	return t.head.Cursor != nil && t.head.Cursor.Message == m.Sequence
+}
+
+// wait returns how long the task cannot get on with its first message.
+func (t *turn) wait() (time.Duration, error) {
+	now := t.now()
+	switch h := t.head; {
+	case h.Control.Frozen:
+		return frozenWait, nil
+	case h.Retry != nil && h.Retry.Next > now:
+		return time.Duration(h.Retry.Next - now), nil
+	case h.Due != 0 && h.Due <= now:
+		return 0, nil
+	}
+	return t.intakeWait(now)
+}
+
+// step runs and commits one step. The first message is not yet taken, so it
+// stays queued, and brings on a redo, until the step's effects are done.
+func (t *turn) step() error {
+	calls, err := t.openProbe()
+	if err != nil {
+		return err
+	}
+	s := newStep(t, calls)
+	defer s.close()
+	if err := s.run(); err != nil {
+		return err
+	}
+	effects, err := s.commit()
+	if err != nil {
+		return err
+	}
+	return t.perform(effects)
+}

@@ -1,0 +1,176 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// MaxTasks is the most tasks that a component may have.
+const MaxTasks = 1024
+
+// The functions that every stack may have beside its components'.
+const (
+	TimerFunction   = "timer"
+	JanitorFunction = "janitor"
+	GatewayFunction = "gateway"
+)
+
+// Component is a spout or a bolt.
+type Component struct {
+	Plan  *Plan
+	Name  string
+	Index int
+	Site  Site
+
+	// Tasks is the first task count. The live one is data in the table.
+	Tasks int
+	// Concurrency caps how many tasks run at once. Zero sets no cap.
+	Concurrency int
+	// Retries is how often a failing handler runs again before its tuple is parked.
+	Retries int
+	// Hold keeps a failing tuple, and all behind it, until it succeeds.
+	Hold bool
+
+	// Spout is nil for a bolt.
+	Spout *Spout
+	// Finish makes this a batch bolt. It runs once a batch on each task that takes part.
+	Finish func(Frame) error
+	// Start hooks run around every step's handlers, to set timers that are
+	// missing. The janitor wakes tasks that have not yet run them.
+	Start []func(Frame)
+
+	Inputs  []*Input
+	Streams []*Stream
+	Tables  []*Table
+	Alarms  []*Alarm
+	Outlets []*Outlet
+
+	// Needs is what its function must be granted beyond the engine's own needs.
+	Needs manifest.Function
+}
+
+// Spout is what sets a spout apart: all that it emits starts new ack trees.
+type Spout struct {
+	// Linger is how long refusable input gathers after some was taken.
+	Linger time.Duration
+	// Settled, if set, is fired for each tree that becomes whole. Its key is a TreeKey.
+	Settled *Alarm
+	// Failed, if set, is sent the cause, as text, when a tuple that has an
+	// origin fails for good. It gets it before the tree is whole.
+	Failed *Input
+}
+
+// Add declares a bolt, or with spout set, a spout.
+func (p *Plan) Add(name string, spout *Spout) *Component {
+	if p.built {
+		panic("stormless: " + name + " was declared after the topology was built")
+	}
+	c := &Component{Plan: p, Name: name, Index: len(p.Components), Site: Here(), Tasks: 1, Retries: 4, Spout: spout}
+	switch other := p.Component(name); {
+	case !componentName.MatchString(name):
+		c.Mistake("a name is at most 32 of a-z, 0-9 and '-', starting with a letter")
+	case slices.Contains([]string{TimerFunction, JanitorFunction, GatewayFunction, manifest.TimerQueue}, name):
+		c.Mistake("the name is reserved")
+	case other != nil:
+		c.Mistake("the name was already taken at %s", other.Site)
+	}
+	p.Components = append(p.Components, c)
+	return c
+}
+
+// Kind is "spout" or "bolt".
+func (c *Component) Kind() string {
+	if c.Spout != nil {
+		return "spout"
+	}
+	return "bolt"
+}
+
+// Mistake records a mistake about the component, at the user's current line.
+func (c *Component) Mistake(format string, args ...any) { c.MistakeAt(Here(), format, args...) }
+
+// MistakeAt records a mistake about the component.
+func (c *Component) MistakeAt(at Site, format string, args ...any) {
+	c.Plan.Mistake(at, "%s %q: "+format, append([]any{c.Kind(), c.Name}, args...)...)
+}
+
+// Input returns the input of a name, or nil.
+func (c *Component) Input(name string) *Input {
+	return find(c.Inputs, func(in *Input) bool { return in.Name == name })
+}
+
+// Alarm returns the alarm of a name, or nil.
+func (c *Component) Alarm(name string) *Alarm {
+	return find(c.Alarms, func(a *Alarm) bool { return a.Name == name })
+}
+
+// Outlet returns the outlet of a name, or nil.
+func (c *Component) Outlet(name string) *Outlet {
+	return find(c.Outlets, func(o *Outlet) bool { return o.Name == name })
+}
+
+// StartPrint changes when a deploy gives the component other timers to start.
+// It is zero where there are no Start hooks.
+func (c *Component) StartPrint() uint64 {
+	if len(c.Start) == 0 {
+		return 0
+	}
+	var names []byte
+	for _, a := range c.Alarms {
+		names = append(append(names, a.Name...), 0)
+	}
+	return tuple.Hash(names) | 1
+}
+
+// Consumers returns the components that subscribe to any of its streams.
+func (c *Component) Consumers() []*Component {
+	var consumers []*Component
+	for _, other := range c.Plan.Components {
+		if slices.ContainsFunc(other.Inputs, func(in *Input) bool { return in.From == c }) {
+			consumers = append(consumers, other)
+		}
+	}
+	return consumers
+}
+
+// Downstream returns every component that its tuples can lead to.
+func (c *Component) Downstream() []*Component {
+	reached := c.Consumers()
+	for i := 0; i < len(reached); i++ {
+		for _, next := range reached[i].Consumers() {
+			if !slices.Contains(reached, next) {
+				reached = append(reached, next)
+			}
+		}
+	}
+	return reached
+}
+
+// Spouts returns the spouts whose trees it can be part of, itself included.
+func (c *Component) Spouts() []*Component {
+	var spouts []*Component
+	for _, other := range c.Plan.Components {
+		if other.Spout != nil && (other == c || slices.Contains(other.Downstream(), c)) {
+			spouts = append(spouts, other)
+		}
+	}
+	return spouts
+}
+
+func (c *Component) check() {
+	if c.Tasks < 1 || c.Tasks > MaxTasks {
+		c.MistakeAt(c.Site, "%d tasks is outside the range of 1 to %d", c.Tasks, MaxTasks)
+	}
+	if c.Concurrency < 0 || c.Retries < 0 {
+		c.MistakeAt(c.Site, "concurrency and retries cannot be negative")
+	}
+	if c.Spout == nil && len(c.Inputs) == 0 && len(c.Start) == 0 {
+		c.MistakeAt(c.Site, "it has no input: subscribe it to a stream with To")
+	}
+	for _, t := range c.Tables {
+		t.check()
+	}
+}

@@ -1,0 +1,115 @@
+package plan
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/stormless/stormless/internal/state"
+	"github.com/stormless/stormless/pkg/ack"
+)
+
+// Frame is what a handler can do. All that it does is undone if it fails, and
+// otherwise committed with the step. A frame is for one goroutine, and its
+// methods report misuse through Abort.
+type Frame interface {
+	Env
+	Emitter
+	Keeper
+	Spouting
+
+	Now() time.Time
+	Rand() *rand.Rand
+	Scratch() *Scratch
+	// IdempotencyKey names this call of the handler, across retries and redrives.
+	IdempotencyKey() string
+	// Batch returns the batch being handled or emitted. Its Root is empty outside one.
+	Batch() Batch
+	// Incoming returns the tree and origin of the tuple being handled.
+	Incoming() (tree ack.Tree, origin uint64)
+	// Enter fails the handler unless this task owns the key.
+	Enter(key []byte)
+	// Park makes a dead letter of a tuple for one of the component's own inputs.
+	Park(in *Input, data []byte, cause error)
+}
+
+// Env is what a task can reach.
+type Env interface {
+	// Context ends with the invocation.
+	Context() context.Context
+	Logger() *slog.Logger
+	World() World
+	Component() *Component
+	Task() int
+	// Resource returns what r.Open returned.
+	Resource(r *Resource) (any, error)
+}
+
+// Emitter sends tuples and records.
+type Emitter interface {
+	// Tasks is a component's live task count.
+	Tasks(c *Component) int
+	// Emit copies a tuple into the envelope for a task. Sent to the spout of
+	// the incoming tree, it arrives before that tree is whole.
+	Emit(to *Input, task int, data []byte)
+	// Deal returns the task whose turn it is. The turn passes after every so
+	// many calls or, with every at zero, from step to step.
+	Deal(to *Input, every int) int
+	// Sent is how many tuples this step has emitted to a task.
+	Sent(to *Input, task int) int
+	// Combiner returns where values gather by key, before to.Release sends them.
+	Combiner(to *Input) *state.Space
+	// Publish copies a record for an outlet of this component.
+	Publish(to *Outlet, record []byte)
+	// Debug reports whether each emit should be logged.
+	Debug() bool
+}
+
+// Keeper holds state and timers.
+type Keeper interface {
+	Read(t *Table) *Opened
+	Write(t *Table) *Opened
+	// Timers returns an alarm's timers, for SetTime, Time and Delete.
+	Timers(a *Alarm) *state.Space
+	// Committing lets this call change lasting state in a batch that Replays.
+	Committing()
+	// Watermark is math.MinInt64 until Advance raises it.
+	Watermark() int64
+	Advance(watermark int64)
+}
+
+// Spouting is for spouts alone.
+type Spouting interface {
+	// Isolate, called before any emit, gives this call a tree of its own,
+	// and makes its emits the given batch, if any. Failed dooms that batch.
+	Isolate(batch Batch, failed bool)
+	// Tree returns the number of the tree that emits now join. It will settle
+	// even if nothing is emitted.
+	Tree() uint64
+	// SetOrigin labels the emits of this call from here on.
+	SetOrigin(origin uint64)
+	// Pending returns the trees of earlier calls that are not yet whole,
+	// except one that emits can still join.
+	Pending() ack.Pending
+	// Abandon stops waiting for a tree. Settled will not fire for it.
+	Abandon(tree uint64)
+	// Room is how many more bytes this step should emit.
+	Room() int
+	// Report sets what the spout says of itself.
+	Report(status Status)
+	// Halt pauses the topology, for the reason given.
+	Halt(cause error)
+}
+
+// Status is a spout task's own account, for runs and operators.
+type Status struct {
+	// Busy means that it has work in hand besides its pending trees, so a run is not over.
+	Busy bool `cbor:"1,keyasint,omitempty"`
+	// Blocked says why it is making no progress.
+	Blocked string `cbor:"2,keyasint,omitempty"`
+	// Note is anything else worth showing, such as its last commit.
+	Note string `cbor:"3,keyasint,omitempty"`
+	// Read counts the bytes of input that it has ever read.
+	Read int64 `cbor:"4,keyasint,omitempty"`
+}

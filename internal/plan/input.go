@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// Stream is a named output.
+type Stream struct {
+	From *Component
+	Name string
+}
+
+// Address names the stream within the topology.
+func (s *Stream) Address() string { return s.From.Name + "." + s.Name }
+
+// Input is one handler of a component, and the address that tuples for it carry.
+type Input struct {
+	// Name is unique within To, and travels in envelopes.
+	Name string
+	To   *Component
+	// From is nil for tuples from outside, and for reports to a spout.
+	From *Component
+	Site Site
+
+	// Grouping is for people to read. It is empty for plumbing that they need not see.
+	Grouping string
+	Reach    Reach
+	// Keys is set where each key goes to the task that owns it.
+	Keys tuple.KeySchema
+	// Schema is how this program writes the tuples.
+	Schema tuple.Schema
+
+	// Bind returns the handler for one step's tuples of the given schema.
+	Bind func(f Frame, written tuple.Schema) (Handler, error)
+	// Release, on an input that is combined, appends the tuple for a key and
+	// the value gathered in Frame.Combiner.
+	Release func(dst, key, value []byte) []byte
+}
+
+// Handler takes one tuple. Its bytes never change.
+type Handler func(data []byte) error
+
+// Reach says which tasks a batch's tuples can go to.
+type Reach int
+
+// The reaches.
+const (
+	AnyTask Reach = iota
+	FirstTask
+	// BatchTask is the task that BatchOwner gives.
+	BatchTask
+)
+
+// BatchOwner returns the task that a batch is grouped to.
+func BatchOwner(id string, tasks int) int { return tuple.Owner(tuple.Hash([]byte(id)), tasks) }
+
+// Port is an input together with its tuples' type.
+type Port[T any] struct {
+	*Input
+	codec *tuple.Codec[T]
+}
+
+// Listen adds an input to a component. Once a step, bind makes its handler.
+func Listen[T any](to *Component, in Input, bind func(Frame) func(T) error) Port[T] {
+	in.To, in.Site = to, Here()
+	codec, err := tuple.For[T]()
+	switch {
+	case in.From != nil && in.From.Plan != to.Plan:
+		to.Mistake("input %q belongs to another topology", in.Name)
+	case to.Input(in.Name) != nil:
+		to.Mistake("it already subscribes to %q at %s", in.Name, to.Input(in.Name).Site)
+	case err != nil:
+		to.Mistake("input %q: %w", in.Name, err)
+	default:
+		in.Schema = codec.Schema()
+	}
+	versions := &versions[T]{codec: codec}
+	in.Bind = func(f Frame, written tuple.Schema) (Handler, error) {
+		codec, err := versions.reading(written)
+		if err != nil {
+			return nil, err
+		}
+		handle := bind(f)
+		return func(data []byte) error {
+			v, err := codec.View(data)
+			if err != nil {
+				return Permanent(err)
+			}
+			return handle(v)
+		}, nil
+	}
+	to.Inputs = append(to.Inputs, &in)
+	return Port[T]{Input: &in, codec: codec}
+}
+
+// Append encodes a tuple.
+func (p Port[T]) Append(dst []byte, v T) ([]byte, error) { return p.codec.Append(dst, v) }
+
+// Emit sends a tuple to one task.
+func (p Port[T]) Emit(f Frame, task int, v T) {
+	f.Emit(p.Input, task, Encode(f.Scratch(), p.codec, v))
+}
+
+// Scratch is buffers that a handler's calls reuse, one call at a time.
+type Scratch struct{ Key, Value []byte }
+
+// Encode writes a value into the scratch buffer, or fails the handler.
+func Encode[T any](s *Scratch, codec *tuple.Codec[T], v T) []byte {
+	s.Value = Must(codec.Append(s.Value[:0], v))
+	return s.Value
+}

@@ -1,0 +1,162 @@
+package plan
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"time"
+
+	"github.com/stormless/stormless/internal/port"
+)
+
+// AtOnce is a timer's time for "as soon as the task can".
+const AtOnce int64 = 1
+
+// Nanos is a time in Unix nanoseconds. One outside their range, the years 1678
+// to 2262, becomes the nearest inside it.
+func Nanos(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
+
+// Alarm is a family of timers, one for each key. Times are Unix nanoseconds.
+// A timer is cleared as it fires, and fails, retries and parks as a tuple does.
+type Alarm struct {
+	// Name is unique within Owner.
+	Name  string
+	Owner *Component
+	// Scope is PerTask or PerKey; Suffix is as in Table.
+	Scope  Scope
+	Suffix int
+
+	// EventTime fires a timer when the watermark reaches it, within the tree
+	// of the tuple that raised the watermark.
+	EventTime bool
+	// Lazy sends no wake-up: the timer waits for the next step, or the janitor.
+	Lazy bool
+	// NeedsRoom is for a spout's reading. It waits while the spout is full or paused.
+	NeedsRoom bool
+	// Hold retries a failing timer until it succeeds.
+	Hold bool
+
+	Fire func(f Frame, key []byte, at int64) error
+}
+
+// AddAlarm adds an alarm to the component.
+func (c *Component) AddAlarm(a Alarm) *Alarm {
+	if c.Alarm(a.Name) != nil {
+		c.Mistake("timer %q was already declared", a.Name)
+	}
+	a.Owner = c
+	c.Alarms = append(c.Alarms, &a)
+	return &a
+}
+
+// TreeKey is a tree's number as a key, and TreeOf reads it back.
+func TreeKey(number uint64) []byte { return binary.BigEndian.AppendUint64(nil, number) }
+
+// TreeOf reads a TreeKey.
+func TreeOf(key []byte) uint64 { return binary.BigEndian.Uint64(key) }
+
+// Outlet is an effect on the world outside. Its records are committed with the
+// step and written before anything is sent or acked.
+type Outlet struct {
+	Name string
+	// Write must be idempotent. It can be given the same records again, even
+	// after those of a later step.
+	Write func(env Env, from Stamp, records [][]byte) error
+}
+
+// Stamp identifies the step that published some records.
+type Stamp struct {
+	// Deployment is random, and made when the topology first runs on its table.
+	Deployment string
+	Task       port.Task
+	Step       uint64
+}
+
+// Resource is a client, a secret or the like. A process opens it on first use
+// and keeps it. The embedded runner closes it if it is an io.Closer.
+type Resource struct {
+	Name string
+	// PerTask opens one for each task.
+	PerTask bool
+	Open    func(Env) (any, error)
+}
+
+// Use returns a resource's value. If it cannot be opened, the handler fails
+// and its task waits.
+func Use[R any](f Frame, r *Resource) R {
+	value, err := f.Resource(r)
+	if err != nil {
+		Abort(Hold(err))
+	}
+	opened, _ := value.(R) // A nil interface value asserts to nothing.
+	return opened
+}
+
+// World is where a topology runs.
+type World struct {
+	Ports port.Ports
+	// Bucket is the stack's bucket. It is empty in the embedded runner.
+	Bucket string
+	// Dir is where the embedded runner's sinks write.
+	Dir string
+}
+
+// Deployed reports whether this is a function of a stack.
+func (w World) Deployed() bool { return w.Bucket != "" }
+
+// Source is a spout that the command line and the gateway can feed.
+type Source struct {
+	Spout *Component
+	// Send hands over inputs and returns once they are queued. It checks them
+	// all first, so that a missing file stops it before anything is counted.
+	Send func(ctx context.Context, to Intake, feed Feed) (Sent, error)
+}
+
+// Feed is what the command line hands to a source.
+type Feed struct {
+	// Paths are files, directories, s3:// prefixes, or "-" for Stdin.
+	Paths []string
+	Stdin io.Reader
+	// Encoding names the text's encoding, where it has no byte order mark.
+	Encoding string
+	// InPlace lets an embedded spout read files where they are, as the caller
+	// stays until they are read. Otherwise they are copied.
+	InPlace bool
+}
+
+// Sent says what a source was handed.
+type Sent struct {
+	Receipts []Receipt
+	// Bytes is how far the spout's Status.Read will rise, at most.
+	Bytes int64
+}
+
+// Intake is the engine, as input from outside sees it.
+type Intake interface {
+	World() World
+	Submit(ctx context.Context, s Submission) (Receipt, error)
+}
+
+// Submission is tuples from outside for one input.
+type Submission struct {
+	Input  *Input
+	Tuples [][]byte
+	// Hash picks the task, as a key's hash does.
+	Hash uint64
+	// All sends the tuples to every task instead.
+	All bool
+	// Once is the submission's identity: the task ignores a repeat for at least
+	// Remember. If it is empty, only the queue's own repeats are ignored.
+	Once     string
+	Remember time.Duration
+	// Refusable leaves it in the queue while the spout is full, paused or lingering.
+	Refusable bool
+	// Batch, if set, makes the tuples a batch of their own.
+	Batch Batch
+}
+
+// Receipt tells whether a submission has been taken.
+type Receipt struct {
+	Tasks []port.Task
+	Once  string
+}

@@ -1,0 +1,171 @@
+package plan
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/stormless/stormless/internal/state"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// Scope says whom a table's keys belong to.
+type Scope int
+
+// The scopes.
+const (
+	// PerTask stays with its task.
+	PerTask Scope = iota
+	// PerKey moves with its key when the bolt is rescaled.
+	PerKey
+	// PerBatch is dropped when its batch ends.
+	PerBatch
+)
+
+// Table is one piece of managed state.
+type Table struct {
+	// Name is unique within Owner; a Public one, within the topology.
+	Name  string
+	Owner *Component
+	Site  Site
+	Scope Scope
+	// Suffix is how many bytes follow the grouping's key in a PerKey table's keys.
+	Suffix int
+	Schema state.Schema
+	// Public state can be read by name. Result state is what a run prints.
+	Public, Result bool
+}
+
+func (t *Table) check() {
+	c := t.Owner
+	if t.Scope == PerBatch && c.Finish == nil {
+		c.MistakeAt(t.Site, "state %q lasts for a batch, but the bolt has no OnFinish", t.Name)
+	}
+	if t.Scope != PerKey || !t.Public {
+		return
+	}
+	if !slices.ContainsFunc(c.Inputs, func(in *Input) bool { return in.Keys == t.Schema.Keys }) && t.Schema.Keys != "" {
+		c.MistakeAt(t.Site, "state %q is keyed, but no input is grouped by fields with a key of its type", t.Name)
+	}
+}
+
+// Cells is a table together with its values' type.
+type Cells[V any] struct {
+	*Table
+	versions versions[V]
+}
+
+// Keep adds a table to a component.
+func Keep[V any](owner *Component, t Table) *Cells[V] {
+	t.Owner, t.Site = owner, Here()
+	twin := find(owner.Tables, func(other *Table) bool { return other.Name == t.Name })
+	if t.Public {
+		owner.Plan.CheckName("state", t.Name)
+		twin = owner.Plan.Table(t.Name)
+	}
+	codec, err := tuple.For[V]()
+	switch {
+	case twin != nil:
+		owner.Mistake("state %q was already declared at %s", t.Name, twin.Site)
+	case err != nil:
+		owner.Mistake("state %q: %w", t.Name, err)
+	default:
+		t.Schema.Values = codec.Schema()
+	}
+	owner.Tables = append(owner.Tables, &t)
+	return &Cells[V]{Table: &t, versions: versions[V]{codec: codec}}
+}
+
+// Opened is a table as one step sees it.
+type Opened struct {
+	Space *state.Space
+	// codec is the *tuple.Codec that fits the space's schema.
+	codec any
+}
+
+// open returns the table's space and the codec for it. Stored data that this
+// program would misread holds the task, as a later deploy can mend that.
+func (c *Cells[V]) open(o *Opened) (*state.Space, *tuple.Codec[V]) {
+	if codec, ok := o.codec.(*tuple.Codec[V]); ok {
+		return o.Space, codec
+	}
+	stored := o.Space.Schema
+	if stored == (state.Schema{}) {
+		stored = c.Schema
+	}
+	codec, err := c.versions.reading(stored.Values)
+	if stored.Keys != c.Schema.Keys {
+		err = fmt.Errorf("its keys are stored as %s, not %s", stored.Keys, c.Schema.Keys)
+	}
+	if err != nil {
+		Abort(Hold(Permanent(fmt.Errorf("state %q: %w", c.Name, err))))
+	}
+	o.Space.Schema, o.codec = state.Schema{Keys: stored.Keys, Values: codec.Schema()}, codec
+	return o.Space, codec
+}
+
+// Get returns a key's value.
+func (c *Cells[V]) Get(f Frame, key []byte) (v V, found bool) {
+	space, codec := c.open(f.Read(c.Table))
+	if data, found := space.Get(key); found {
+		return Must(codec.Decode(data)), true
+	}
+	return v, false
+}
+
+// Set stores a key's value, keeping any stored fields that V does not have.
+func (c *Cells[V]) Set(f Frame, key []byte, v V) {
+	space, codec := c.open(f.Write(c.Table))
+	var old []byte
+	if codec != c.versions.codec {
+		old, _ = space.Get(key)
+	}
+	s := f.Scratch()
+	s.Value = Must(codec.Rewrite(s.Value[:0], old, v))
+	CheckKey(key[:len(key)-c.Suffix])
+	CheckValue(s.Value)
+	space.Set(key, s.Value)
+}
+
+// Delete removes a key.
+func (c *Cells[V]) Delete(f Frame, key []byte) { f.Write(c.Table).Space.Delete(key) }
+
+// Clear removes every key.
+func (c *Cells[V]) Clear(f Frame) { f.Write(c.Table).Space.Clear() }
+
+// Len counts the keys.
+func (c *Cells[V]) Len(f Frame) int { return f.Read(c.Table).Space.Len() }
+
+// All yields every key and value.
+func (c *Cells[V]) All(f Frame) iter.Seq2[[]byte, V] {
+	return func(yield func([]byte, V) bool) {
+		space, codec := c.open(f.Read(c.Table))
+		for key, data := range space.All() {
+			if !yield(key, Must(codec.Decode(data))) {
+				return
+			}
+		}
+	}
+}
+
+// versions keeps a type's codec for each schema that other programs wrote.
+type versions[T any] struct {
+	codec   *tuple.Codec[T]
+	evolved sync.Map
+}
+
+func (v *versions[T]) reading(written tuple.Schema) (*tuple.Codec[T], error) {
+	if written == v.codec.Schema() {
+		return v.codec, nil
+	}
+	if codec, ok := v.evolved.Load(written); ok {
+		return codec.(*tuple.Codec[T]), nil
+	}
+	codec, err := v.codec.Evolve(written)
+	if err != nil {
+		return nil, err
+	}
+	v.evolved.Store(written, codec)
+	return codec, nil
+}
