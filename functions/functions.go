@@ -1,0 +1,63 @@
+// Package functions holds the Lambda handlers of a deployed topology. They only
+// translate events; the work is the engine's.
+//
+// A program that calls cli.Main needs nothing from here.
+package functions
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/stormless/stormless/internal/awsport"
+	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+// Deployed reports whether this process is a function of a stack.
+func Deployed() bool { return os.Getenv(manifest.EnvFunction) != "" }
+
+// Start serves the function that the stack made this process for. It returns
+// only if it cannot start.
+func Start(t *topology.Topology) error {
+	if err := t.Check(); err != nil {
+		return err
+	}
+	stack, err := awsport.FromEnv()
+	if err != nil {
+		return err
+	}
+	cfg, err := config.LoadDefaultConfig(context.Background())
+	if err != nil {
+		return err
+	}
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	memory := lambdacontext.MemoryLimitInMB << 20
+	if memory > 0 {
+		// Lambda kills a process at its limit, so the collector must act before.
+		debug.SetMemoryLimit(int64(memory) * 85 / 100)
+	}
+
+	p, ports := plan.Held(t), stack.Ports(cfg)
+	e := engine.New(p, engine.Options{Bucket: stack.Bucket, CacheBytes: memory / 4, Debug: os.Getenv(plan.EnvDebug) != ""})
+	switch name := os.Getenv(manifest.EnvFunction); {
+	case name == plan.TimerFunction:
+		lambda.StartHandlerFunc(timer(ports.Queues))
+	case name == plan.JanitorFunction:
+		lambda.Start(ops.New(e, ports).Round)
+	case p.Component(name) != nil:
+		lambda.StartHandlerFunc(task(name, e, ports))
+	default:
+		return fmt.Errorf("topology %q has no function %q", p.Name, name)
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+// Package deploy works out from a plan which functions a stack has, and the
+// least that each must be allowed.
+package deploy
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/plan"
+)
+
+const (
+	// TaskMemoryMB buys one whole vCPU.
+	TaskMemoryMB = 1769
+	// SmallMemoryMB is for functions that only wait on the network.
+	SmallMemoryMB = 256
+	// TaskTimeout is how long one invocation of a component may take.
+	TaskTimeout = time.Minute
+	// VisibilityMargin is how much longer than that its messages stay hidden.
+	VisibilityMargin = 30 * time.Second
+)
+
+// Describe returns the manifest of a plan that has been built.
+func Describe(p *plan.Plan) manifest.Manifest {
+	m := manifest.Manifest{Format: manifest.Format, Name: p.Name, Expiries: []manifest.Expiry{
+		{Prefix: head.Inbound(""), Days: int(ops.EnvelopeLife / (24 * time.Hour))},
+	}}
+	var all []string
+	for _, c := range p.Components {
+		m.Functions = append(m.Functions, task(c))
+		all = append(all, c.Name)
+	}
+	m.Functions = append(m.Functions, timer(all), janitor(all))
+	return m
+}
+
+// MemoryMB is the size of a component's function.
+func MemoryMB(c *plan.Component) int { return cmp.Or(c.Needs.MemoryMB, TaskMemoryMB) }
+
+// Timeout is how long one invocation of a component's function may take.
+func Timeout(c *plan.Component) time.Duration {
+	return cmp.Or(time.Duration(c.Needs.TimeoutSeconds)*time.Second, TaskTimeout)
+}
+
+func control() manifest.Grant {
+	return manifest.Grant{Prefix: head.ControlKey().Partition, Get: true, Put: true}
+}
+
+func task(c *plan.Component) manifest.Function {
+	f := c.Needs
+	f.Name, f.Trigger, f.Concurrency, f.Delays = c.Name, manifest.Tasks, c.Concurrency, true
+	f.MemoryMB, f.TimeoutSeconds = MemoryMB(c), int(Timeout(c).Seconds())
+	f.Items = append(slices.Clip(f.Items), control(), manifest.Grant{Prefix: head.Heads(c.Name), Get: true, Put: true})
+	f.Blobs = append(slices.Clip(f.Blobs),
+		manifest.Grant{Prefix: head.Owned(c.Name), Get: true, Put: true, Delete: true},
+		manifest.Grant{Prefix: head.Inbound(c.Name), Get: true, Delete: true})
+	f.Sends = append(slices.Clip(f.Sends), c.Name)
+
+	// Envelopes go to consumers; reports, failures and notices, back to spouts.
+	for _, to := range slices.Concat(c.Consumers(), c.Spouts()) {
+		if !slices.Contains(f.Sends, to.Name) {
+			f.Sends = append(f.Sends, to.Name)
+		}
+		if to != c || to.Spout == nil {
+			f.Blobs = append(f.Blobs, manifest.Grant{Prefix: head.Inbound(to.Name), Put: true})
+		}
+	}
+	for _, spout := range c.Spouts() {
+		f.Items = append(f.Items, manifest.Grant{Prefix: head.Trees(spout.Name), Add: true, Get: spout == c, Delete: spout == c})
+	}
+	return f
+}
+
+func timer(components []string) manifest.Function {
+	return manifest.Function{
+		Name: plan.TimerFunction, Trigger: manifest.Timers, MemoryMB: SmallMemoryMB, TimeoutSeconds: 30,
+		Sends: components,
+	}
+}
+
+func janitor(components []string) manifest.Function {
+	return manifest.Function{
+		Name: plan.JanitorFunction, Trigger: manifest.Minute, MemoryMB: SmallMemoryMB, TimeoutSeconds: 50,
+		Sends: components,
+		Items: []manifest.Grant{
+			control(),
+			{Prefix: head.Heads(""), Get: true},
+			{Prefix: head.Trees(""), List: true, Delete: true},
+		},
+		Blobs: []manifest.Grant{
+			{Prefix: head.Owned(""), Get: true, List: true, Delete: true},
+			{Prefix: head.Inbound(""), List: true, Delete: true},
+		},
+	}
+}

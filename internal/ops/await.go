@@ -1,0 +1,86 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/stormless/stormless/internal/plan"
+)
+
+// Watch says how Await looks at a topology.
+type Watch struct {
+	// Every is the time between looks. A signal on Nudge brings the next one forward.
+	Every time.Duration
+	Nudge <-chan struct{}
+	// Look, if set, is shown the heads each time. Its error ends the wait.
+	Look func([]Task) error
+}
+
+// Complete waits for a bounded input: until it is processed, and then until
+// what its end sets off, such as the last windows, is processed too.
+func (o *Operator) Complete(ctx context.Context, receipts []plan.Receipt, watch Watch) error {
+	if err := o.Await(ctx, receipts, watch); err != nil || len(o.Plan.Ends) == 0 {
+		return err
+	}
+	receipts, err := o.End(ctx)
+	if err != nil {
+		return err
+	}
+	return o.Await(ctx, receipts, watch)
+}
+
+// Await returns once the submissions have been taken and the topology is
+// quiet, or with the reason why it never will be.
+func (o *Operator) Await(ctx context.Context, receipts []plan.Receipt, watch Watch) error {
+	ticker := time.NewTicker(watch.Every)
+	defer ticker.Stop()
+	for {
+		// In this order: whatever was queued shows in the heads that are read after.
+		var err error
+		if receipts, err = o.untaken(ctx, receipts); err != nil {
+			return err
+		}
+		empty := len(receipts) == 0
+		if empty {
+			if empty, err = o.queuesEmpty(ctx); err != nil {
+				return err
+			}
+		}
+		quiet, tasks, err := o.Quiet(ctx)
+		if err == nil && watch.Look != nil {
+			err = watch.Look(tasks)
+		}
+		if err == nil {
+			err = Stuck(tasks)
+		}
+		if err != nil || empty && quiet {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-ticker.C:
+		case <-watch.Nudge:
+		}
+	}
+}
+
+// untaken drops the first receipts, as far as they have been taken.
+func (o *Operator) untaken(ctx context.Context, receipts []plan.Receipt) ([]plan.Receipt, error) {
+	for len(receipts) > 0 {
+		if taken, err := o.Taken(ctx, receipts[0]); !taken || err != nil {
+			return receipts, err
+		}
+		receipts = receipts[1:]
+	}
+	return nil, nil
+}
+
+func (o *Operator) queuesEmpty(ctx context.Context) (bool, error) {
+	for _, c := range o.Plan.Components {
+		if backlog, err := o.Ports.Queues.Backlog(ctx, c.Name); backlog > 0 || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}

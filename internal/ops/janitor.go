@@ -1,0 +1,47 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/stormless/stormless/internal/port"
+)
+
+const (
+	// JanitorPeriod is how often Round should run.
+	JanitorPeriod = time.Minute
+	// lateWake is how late a timer is before its wake-up counts as lost.
+	lateWake = 30 * time.Second
+)
+
+// Round is the janitor's work for one minute. It starts tasks that run on
+// timers, revives timers whose wake-up was lost, and each hour sweeps.
+func (o *Operator) Round(ctx context.Context) error {
+	if err := o.Revive(ctx, lateWake); err != nil {
+		return err
+	}
+	if o.Ports.Clock.Now().Minute() != 0 {
+		return nil
+	}
+	return o.Sweep(ctx)
+}
+
+// Revive wakes each task that has not started, or has a timer later than late.
+func (o *Operator) Revive(ctx context.Context, late time.Duration) error {
+	control, tasks, err := o.Tasks(ctx)
+	if err != nil {
+		return err
+	}
+	now := o.Ports.Clock.Now().UnixNano()
+	var asleep []port.Task
+	for _, t := range tasks {
+		unstarted := t.Started != t.Of.StartPrint() && !control.Paused
+		// A wake-up would only queue behind what the task is already waiting on.
+		waiting := t.Control.Frozen || t.Retry != nil && t.Retry.Next > now-int64(late)
+		overdue := t.Due != 0 && t.Due <= now-int64(late) || t.LazyDue != 0 && t.LazyDue <= now && !control.Paused
+		if (unstarted || overdue) && !waiting {
+			asleep = append(asleep, t.Task)
+		}
+	}
+	return o.engine.Wake(ctx, o.Ports.Queues, asleep...)
+}

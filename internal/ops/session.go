@@ -1,0 +1,47 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/stormless/stormless/internal/meter"
+	"github.com/stormless/stormless/internal/plan"
+)
+
+// Session is a program's hold on a running topology, embedded or deployed.
+type Session struct {
+	*Operator
+	// Watch is how to wait on it.
+	Watch Watch
+	// Meter, if set, is billed for input, but not for looking.
+	Meter *meter.Meter
+}
+
+// Source returns the source of a name, or with no name the first.
+func (o *Operator) Source(name string) (*plan.Source, error) {
+	var names []string
+	for _, source := range o.Plan.Sources {
+		if source.Spout.Name == name || name == "" {
+			return source, nil
+		}
+		names = append(names, source.Spout.Name)
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%w source: this topology has none that takes text", ErrUnknown)
+	}
+	return nil, fmt.Errorf("%w source %q; this topology has: %s", ErrUnknown, name, strings.Join(names, ", "))
+}
+
+// Send hands input to a source, and returns once it is queued.
+func (s *Session) Send(ctx context.Context, name string, feed plan.Feed) (plan.Sent, error) {
+	source, err := s.Source(name)
+	if err != nil {
+		return plan.Sent{}, err
+	}
+	operator := s.Operator
+	if s.Meter != nil {
+		operator = s.With(s.Meter.Wrap(s.Ports))
+	}
+	return source.Send(ctx, operator.Intake(), feed)
+}

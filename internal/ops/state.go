@@ -1,0 +1,122 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/port"
+	"github.com/stormless/stormless/internal/state"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// ErrUnknown reports a name that the topology does not have.
+var ErrUnknown = errors.New("unknown")
+
+// Row is one key of some state.
+type Row struct {
+	Task int
+	// Key is text, and Value is JSON.
+	Key   string
+	Value []byte
+}
+
+// Table returns the state of a name, or an ErrUnknown that lists the names.
+func (o *Operator) Table(name string) (*plan.Table, error) {
+	if t := o.Plan.Table(name); t != nil {
+		return t, nil
+	}
+	var names []string
+	for _, t := range o.Plan.Tables() {
+		names = append(names, t.Name)
+	}
+	return nil, fmt.Errorf("%w state %q; this topology has: %s", ErrUnknown, name, strings.Join(names, ", "))
+}
+
+// Rows returns all of some state, sorted by key and then by task.
+func (o *Operator) Rows(ctx context.Context, t *plan.Table) ([]Row, error) {
+	var rows []Row
+	err := o.Spaces(ctx, t, nil, func(task int, space *state.Space) error {
+		rows = slices.Grow(rows, space.Len())
+		for key, value := range space.All() {
+			row, err := newRow(task, space.Schema, key, value)
+			if err != nil {
+				return err
+			}
+			rows = append(rows, row)
+		}
+		return nil
+	})
+	slices.SortFunc(rows, func(a, b Row) int {
+		if order := strings.Compare(a.Key, b.Key); order != 0 {
+			return order
+		}
+		return a.Task - b.Task
+	})
+	return rows, err
+}
+
+// Lookup returns a key's rows: at most one of keyed state, and one for each task of other state.
+func (o *Operator) Lookup(ctx context.Context, t *plan.Table, text string) ([]Row, error) {
+	key, err := t.Schema.Keys.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%w key for state %q: %w", ErrUnknown, t.Name, err)
+	}
+	holds := func(task, tasks int) bool {
+		return t.Scope != plan.PerKey || task == tuple.Owner(tuple.Hash(key), tasks)
+	}
+	var rows []Row
+	err = o.Spaces(ctx, t, holds, func(task int, space *state.Space) error {
+		value, found := space.Get(key)
+		if !found {
+			return nil
+		}
+		row, err := newRow(task, space.Schema, key, value)
+		rows = append(rows, row)
+		return err
+	})
+	return rows, err
+}
+
+func newRow(task int, schema state.Schema, key, value []byte) (row Row, err error) {
+	row.Task = task
+	if row.Key, err = schema.Keys.Text(key); err == nil {
+		row.Value, err = schema.Values.JSON(nil, value)
+	}
+	return row, err
+}
+
+// Spaces shows look some state on each task that has any, of those wanted, or
+// with wanted nil, of all.
+func (o *Operator) Spaces(ctx context.Context, t *plan.Table, wanted func(task, tasks int) bool, look func(task int, space *state.Space) error) error {
+	control, err := o.engine.Control(ctx, o.Ports.Table)
+	if err != nil {
+		return err
+	}
+	tasks := tasksOf(t.Owner, control)
+	for _, task := range tasks {
+		if wanted != nil && !wanted(task.Index, len(tasks)) {
+			continue
+		}
+		err := o.view(ctx, task, func(_ *head.Head, store *state.Store) error {
+			if space := store.Find(state.Name{Table: t.Name}); space != nil {
+				return look(task.Index, space)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Operator) view(ctx context.Context, task port.Task, look func(*head.Head, *state.Store) error) error {
+	o.viewing.Lock()
+	defer o.viewing.Unlock()
+	return o.engine.View(ctx, o.Ports, task, look)
+}

@@ -1,0 +1,94 @@
+package ops
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/port"
+	"github.com/stormless/stormless/pkg/ack"
+)
+
+// EnvelopeLife is how long an envelope's blob is kept if no one takes it. It
+// outlasts the queue's retention.
+const EnvelopeLife = port.Retention + 24*time.Hour
+
+// Sweep deletes what failed attempts and late repeats have left. Steps clear up
+// all else. It lists before it reads the heads, so anything that a head could
+// yet refer to belongs to a step past the one read, and is left alone.
+func (o *Operator) Sweep(ctx context.Context) error {
+	owned, err := o.Ports.Blobs.List(ctx, head.Owned(""))
+	if err != nil {
+		return err
+	}
+	envelopes, err := o.Ports.Blobs.List(ctx, head.Inbound(""))
+	if err != nil {
+		return err
+	}
+	_, tasks, err := o.Tasks(ctx)
+	if err != nil {
+		return err
+	}
+	heads := make(map[port.Task]*head.Head, len(tasks))
+	for _, t := range tasks {
+		heads[t.Task] = t.Head
+	}
+	garbage := slices.Concat(
+		slices.DeleteFunc(owned, func(name string) bool { return !disowned(name, heads) }),
+		slices.DeleteFunc(envelopes, func(name string) bool { return !undeliverable(name, heads, o.Ports.Clock.Now()) }))
+	if len(garbage) > 0 {
+		if err := o.Ports.Blobs.Delete(ctx, garbage...); err != nil {
+			return err
+		}
+	}
+	for _, t := range tasks {
+		if t.Spout.Trees > 0 {
+			if err := o.sweepTrees(ctx, t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func disowned(name string, heads map[port.Task]*head.Head) bool {
+	w, ok := head.ParseName(name)
+	h := heads[w.Task]
+	return ok && h != nil && w.Step <= h.Step && !slices.Contains(h.Blobs(), name)
+}
+
+// undeliverable reports an envelope whose number has been taken, or that the
+// step which wrote it did not commit.
+func undeliverable(name string, heads map[port.Task]*head.Head, now time.Time) bool {
+	w, to, seq, ok := head.ParseEnvelope(name)
+	sender, receiver := heads[w.Task], heads[to]
+	switch {
+	case !ok:
+		return false
+	case seq == 0:
+		return now.Sub(time.Unix(int64(w.Step), 0)) > EnvelopeLife
+	case receiver != nil && receiver.In.Get(w.Task) >= seq:
+		return true
+	}
+	return sender != nil && sender.Step >= w.Step && sender.Out.Get(to) < seq
+}
+
+// sweepTrees deletes sums that a late repeat made anew after their tree had settled.
+func (o *Operator) sweepTrees(ctx context.Context, t Task) error {
+	items, err := o.Ports.Table.List(ctx, head.TreeKey(ack.Tree{Spout: t.Component, Task: t.Index}).Partition)
+	if err != nil {
+		return err
+	}
+	var settled []port.Key
+	for _, item := range items {
+		if number, err := strconv.ParseUint(item.Key.Sort, 10, 64); err == nil && number <= t.Spout.Trees && !t.Spout.Pending.Has(number) {
+			settled = append(settled, item.Key)
+		}
+	}
+	if len(settled) == 0 {
+		return nil
+	}
+	return o.Ports.Table.Delete(ctx, settled...)
+}

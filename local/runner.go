@@ -1,0 +1,145 @@
+// Package local runs a topology inside this process, with no AWS. It runs the
+// same steps over the same bytes as a deployed stack; only the queues, the
+// table and the bucket are stand-ins, which keep AWS's limits.
+//
+// A program that calls cli.Main needs nothing from here.
+package local
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/stormless/stormless/internal/embedded"
+	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/meter"
+	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/port"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+// Options adjust a Runner. The zero value runs in memory.
+type Options struct {
+	// Data is a folder that keeps queues and state, so that a run survives a kill.
+	Data string
+	// Out is the folder that sinks write to. The default is the working directory.
+	Out string
+	// Meter, if set, is sent on Close what AWS would have billed, as JSON.
+	Meter io.Writer
+	// Logger defaults to slog's.
+	Logger *slog.Logger
+}
+
+type sessionHandle = plan.Handle[*ops.Session]
+
+// Runner is an embedded topology.
+type Runner struct {
+	sessionHandle
+	options Options
+	plan    *plan.Plan
+	cloud   *embedded.Cloud
+	meter   *meter.Meter
+	// idle is signalled when the queues have run empty.
+	idle chan struct{}
+
+	stop    context.CancelFunc
+	stopped sync.WaitGroup
+
+	mu     sync.Mutex
+	engine *engine.Engine
+	// running holds the invocation of each task that has one; failing, its errors in a row.
+	running map[port.Task]*invocation
+	failing map[port.Task]failures
+}
+
+// Open checks a topology and opens its data. Nothing runs before Start.
+func Open(t *topology.Topology, options Options) (*Runner, error) {
+	if err := t.Check(); err != nil {
+		return nil, err
+	}
+	r := &Runner{
+		options: options, plan: plan.Held(t), idle: make(chan struct{}, 1), stop: func() {},
+		running: map[port.Task]*invocation{}, failing: map[port.Task]failures{},
+	}
+	if r.options.Logger == nil {
+		r.options.Logger = slog.Default()
+	}
+	r.cloud = embedded.New(port.SystemClock{})
+	if options.Data != "" {
+		var err error
+		if r.cloud, err = embedded.Open(options.Data, port.SystemClock{}); err != nil {
+			return nil, err
+		}
+	}
+	r.engine = r.newEngine()
+	session := &ops.Session{
+		Operator: ops.New(r.newEngine(), r.cloud.Ports()),
+		Watch:    ops.Watch{Every: 100 * time.Millisecond, Nudge: r.idle, Look: r.failure},
+	}
+	if options.Meter != nil {
+		r.meter = meter.New()
+		session.Meter = r.meter
+	}
+	plan.Fill(r, session)
+	return r, nil
+}
+
+func (r *Runner) newEngine() *engine.Engine {
+	return engine.New(r.plan, engine.Options{Logger: r.options.Logger, Dir: r.options.Out, Debug: os.Getenv(plan.EnvDebug) != ""})
+}
+
+// Start runs the topology in the background, on all cores, until Close.
+func (r *Runner) Start(ctx context.Context) error {
+	// An earlier run may have been killed with timers due and garbage left.
+	operator := plan.Held(r).Operator
+	if err := errors.Join(operator.Revive(ctx, 0), operator.Sweep(ctx)); err != nil {
+		return err
+	}
+	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	r.stopped.Go(func() { r.dispatch(ctx) })
+	r.stopped.Go(func() { r.janitor(ctx) })
+	return nil
+}
+
+// Send hands text to a source, and returns once it is queued.
+func (r *Runner) Send(ctx context.Context, source string, text io.Reader) error {
+	_, err := plan.Held(r).Send(ctx, source, plan.Feed{Paths: []string{"-"}, Stdin: text})
+	return err
+}
+
+// Wait returns once all input has been processed, or with the reason why it cannot be.
+func (r *Runner) Wait(ctx context.Context) error {
+	session := plan.Held(r)
+	return session.Await(ctx, nil, session.Watch)
+}
+
+// closeGrace is how long Close waits for handlers that ignore their context.
+// Their steps are lost, as in a kill, and run again from the data folder.
+const closeGrace = 3 * time.Second
+
+// Close stops the topology and frees its data folder.
+func (r *Runner) Close() error {
+	r.stop()
+	stopped := make(chan struct{})
+	go func() { r.stopped.Wait(); close(stopped) }()
+	select {
+	case <-stopped:
+	case <-time.After(closeGrace):
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := errors.Join(r.engine.Close(), r.cloud.Close())
+	if r.meter != nil {
+		if werr := json.NewEncoder(r.options.Meter).Encode(r.meter.Bill()); werr != nil {
+			err = errors.Join(err, fmt.Errorf("writing the bill: %w", werr))
+		}
+	}
+	return err
+}

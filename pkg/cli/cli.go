@@ -1,0 +1,102 @@
+// Package cli makes a topology a program. The one binary is the command line,
+// the embedded runner and, deployed, every Lambda function.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stormless/stormless/functions"
+	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+// The exit statuses.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// Main runs the command that the program was given, and exits: with 0 when
+// done, 1 when it failed or something was parked, and 2 for wrong usage.
+func Main(t *topology.Topology) {
+	if functions.Deployed() {
+		fmt.Fprintln(os.Stderr, functions.Start(t))
+		os.Exit(exitFailed)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second Ctrl-C kills at once.
+	context.AfterFunc(ctx, stop)
+	status := Run(ctx, t, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	os.Exit(status)
+}
+
+// Run is Main for tests: it runs one command and returns its exit status.
+func Run(ctx context.Context, t *topology.Topology, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	p := &program{topology: t, plan: plan.Held(t), stdin: stdin, stdout: stdout, stderr: stderr}
+	if err := t.Check(); err != nil {
+		fmt.Fprintf(stderr, "%s is wired wrongly:\n%v\n", p.plan.Name, err)
+		return exitFailed
+	}
+	root := &cobra.Command{
+		Use:           p.plan.Name,
+		Short:         "A Stormless topology. It runs embedded, or with --stack on AWS.",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE:          func(*cobra.Command, []string) error { return usageError("a command is needed") },
+		// Cobra has checked the flags and arguments by now.
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateFlagGroups()
+			p.parsed = err == nil
+			return err
+		},
+	}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.AddCommand(p.commands()...)
+	root.SetArgs(append([]string{}, args...))
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	fmt.Fprintf(stderr, "%s: %v\n", p.plan.Name, err)
+	if _, misused := errors.AsType[usageError](err); misused || !p.parsed || errors.Is(err, ops.ErrUnknown) {
+		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// program is one run of the command line.
+type program struct {
+	topology       *topology.Topology
+	plan           *plan.Plan
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	parsed         bool
+}
+
+func (p *program) commands() []*cobra.Command {
+	return []*cobra.Command{
+		p.runCommand(),
+		p.sendCommand(),
+		p.stateCommand(),
+		p.describeCommand(),
+	}
+}
+
+// usageError is a command that cannot be meant as it was given.
+type usageError string
+
+func (e usageError) Error() string { return string(e) }

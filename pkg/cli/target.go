@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/spf13/cobra"
+
+	"github.com/stormless/stormless/internal/awsport"
+	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/local"
+)
+
+// need is what a command asks of its target.
+type need int
+
+const (
+	// reads needs a topology that has run before.
+	reads need = iota
+	// keeps needs one that outlasts the command.
+	keeps
+	// runs starts an embedded one, in memory if need be.
+	runs
+)
+
+// target is the topology that a command acts on: a deployed stack, or else the
+// embedded runner.
+type target struct {
+	*ops.Session
+	flags struct{ data, stack, out, meter string }
+
+	// runner is nil for a stack, and the stack's fields are zero for a runner.
+	runner *local.Runner
+	stack  awsport.Stack
+	aws    aws.Config
+}
+
+// withTarget gives a command the flags that pick a target, and runs act on it.
+func (p *program) withTarget(cmd *cobra.Command, need need, act func(ctx context.Context, t *target, args []string) error) *cobra.Command {
+	t, flags := new(target), cmd.Flags()
+	flags.StringVar(&t.flags.data, "data", "", "keep the embedded runner's queues and state in this `folder`")
+	flags.StringVar(&t.flags.stack, "stack", "", "act on the deployed stack of this `name`")
+	cmd.MarkFlagsMutuallyExclusive("data", "stack")
+	if need == runs {
+		flags.StringVar(&t.flags.out, "out", "", "have the embedded runner's sinks write to this `folder`")
+		flags.StringVar(&t.flags.meter, "meter", "", "write what AWS would bill to this `file`, as JSON")
+		cmd.MarkFlagsMutuallyExclusive("stack", "out")
+		cmd.MarkFlagsMutuallyExclusive("stack", "meter")
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		if t.flags.stack != "" {
+			if err := p.connect(ctx, t); err != nil {
+				return err
+			}
+			return act(ctx, t, args)
+		}
+		return p.embed(ctx, t, need, func() error { return act(ctx, t, args) })
+	}
+	return cmd
+}
+
+func (p *program) connect(ctx context.Context, t *target) (err error) {
+	if t.aws, err = config.LoadDefaultConfig(ctx); err != nil {
+		return err
+	}
+	if t.stack, err = awsport.Find(ctx, t.aws, t.flags.stack); err != nil {
+		return err
+	}
+	e := engine.New(p.plan, engine.Options{Bucket: t.stack.Bucket, Logger: p.logger(), CacheBytes: plan.MaxState})
+	t.Session = &ops.Session{Operator: ops.New(e, t.stack.Ports(t.aws)), Watch: ops.Watch{Every: 500 * time.Millisecond}}
+	return nil
+}
+
+func (p *program) embed(ctx context.Context, t *target, need need, act func() error) (err error) {
+	if t.flags.data == "" && need != runs {
+		return usageError("say which topology: --data FOLDER or --stack NAME")
+	}
+	if need == reads {
+		if _, err := os.Stat(t.flags.data); err != nil {
+			return fmt.Errorf("no data folder: %w", err)
+		}
+	}
+	options := local.Options{Data: t.flags.data, Out: t.flags.out, Logger: p.logger()}
+	if t.flags.meter != "" {
+		file, createErr := os.Create(t.flags.meter)
+		if createErr != nil {
+			return createErr
+		}
+		defer func() { err = errors.Join(err, file.Close()) }()
+		options.Meter = file
+	}
+	if t.runner, err = local.Open(p.topology, options); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, t.runner.Close()) }()
+	t.Session = plan.Held(t.runner)
+	if need == runs {
+		if err := t.runner.Start(ctx); err != nil {
+			return err
+		}
+	}
+	return act()
+}
+
+func (p *program) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.TimeKey {
+			return slog.Attr{}
+		}
+		return a
+	}}))
+}

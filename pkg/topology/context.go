@@ -1,0 +1,69 @@
+package topology
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/stormless/stormless/internal/plan"
+)
+
+// Scope is any context that a handler is given.
+type Scope interface{ plan.Holder[plan.Frame] }
+
+// Context is a handler's way to emit and to reach state. It is good only until
+// the handler returns, and only on the handler's goroutine.
+type Context struct{ frameHandle }
+
+func newContext(f plan.Frame) *Context {
+	c := new(Context)
+	plan.Fill(c, f)
+	return c
+}
+
+// Task is the index of the running task, from 0.
+func (c *Context) Task() int { return plan.Held(c).Task() }
+
+// Tasks is how many tasks the running bolt or spout has.
+func (c *Context) Tasks() int {
+	f := plan.Held(c)
+	return f.Tasks(f.Component())
+}
+
+// Context returns a context for calls to the outside. It ends shortly before
+// the invocation does.
+func (c *Context) Context() context.Context { return plan.Held(c).Context() }
+
+// Logger returns a logger that names the task, and the tuple's tree and batch.
+func (c *Context) Logger() *slog.Logger { return plan.Held(c).Logger() }
+
+// Now is the time by the runner's clock, which tests can move.
+func (c *Context) Now() time.Time { return plan.Held(c).Now() }
+
+// IdempotencyKey names this tuple at this bolt, in 32 hexadecimal digits. It is
+// the same whenever the handler runs again for it, also after a redrive. Give it
+// to an outside service so that an effect there happens once.
+func (c *Context) IdempotencyKey() string { return plan.Held(c).IdempotencyKey() }
+
+// Batch is the id of the DRPC call or transaction attempt in hand, or else empty.
+func (c *Context) Batch() string { return plan.Held(c).Batch().ID }
+
+// Keyed is the context of a tuple that was grouped by a key of type K. Only it
+// gives access to [KeyedState].
+type Keyed[K any] struct {
+	plain
+	key     K
+	encoded []byte
+}
+
+// plain lets Keyed embed a Context without hiding the method of that name.
+type plain = Context
+
+func newKeyed[K any](f plan.Frame) *Keyed[K] {
+	c := new(Keyed[K])
+	plan.Fill(c, f)
+	return c
+}
+
+// Key is the tuple's key.
+func (c *Keyed[K]) Key() K { return c.key }

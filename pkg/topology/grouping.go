@@ -1,0 +1,131 @@
+package topology
+
+import (
+	"fmt"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// Grouping is a stream together with a rule for which tasks get each tuple.
+type Grouping[T any] struct {
+	stream *Stream[T]
+	name   string
+	reach  plan.Reach
+	// route is nil for a direct grouping.
+	route   func(f plan.Frame, to plan.Port[T], v T)
+	mistake error
+}
+
+// To subscribes a bolt. A bolt may subscribe to many streams, each once.
+func (g *Grouping[T]) To(b *Bolt, handle func(*Context, T) error) {
+	s, in := g.stream, g.stream.input(g.name)
+	if in.Reach = g.reach; g.mistake != nil {
+		plan.Held(b).Mistake("input %q: %w", in.Name, g.mistake)
+	}
+	to := plan.Listen(plan.Held(b), in, func(f plan.Frame) func(T) error {
+		c := newContext(f)
+		return func(v T) error { return handle(c, v) }
+	})
+	if g.route == nil {
+		s.direct = append(s.direct, to)
+		return
+	}
+	s.routes = append(s.routes, func(f plan.Frame, v T) { g.route(f, to, v) })
+}
+
+// one returns a grouping that picks one task for each tuple.
+func (s *Stream[T]) one(name string, reach plan.Reach, pick func(f plan.Frame, to *plan.Input, v T) int) *Grouping[T] {
+	return &Grouping[T]{stream: s, name: name, reach: reach, route: func(f plan.Frame, to plan.Port[T], v T) {
+		to.Emit(f, pick(f, to.Input, v), v)
+	}}
+}
+
+func (s *Stream[T]) dealt(name string, every int) *Grouping[T] {
+	return s.one(name, plan.AnyTask, func(f plan.Frame, to *plan.Input, _ T) int { return f.Deal(to, every) })
+}
+
+// Shuffle gives tasks their turns in chunks: all that one step emits, up to a
+// few MB, goes to one task. That is the cheapest way to spread quick work. For
+// slow handlers, use [Stream.ShuffleEvery].
+func (s *Stream[T]) Shuffle() *Grouping[T] { return s.dealt("shuffle", 0) }
+
+// ShuffleEvery deals n tuples to each task in turn. With n = 1 it is Storm's
+// shuffle: each sender gives every task an equal share.
+func (s *Stream[T]) ShuffleEvery(n int) *Grouping[T] {
+	g := s.dealt("shuffle", n)
+	if n < 1 {
+		g.mistake = fmt.Errorf("ShuffleEvery needs 1 or more, not %d", n)
+	}
+	return g
+}
+
+// LocalOrShuffle is [Stream.Shuffle], as no two bolts share a process.
+func (s *Stream[T]) LocalOrShuffle() *Grouping[T] { return s.dealt("local or shuffle", 0) }
+
+// None picks a task at random for each tuple.
+func (s *Stream[T]) None() *Grouping[T] {
+	return s.one("none", plan.AnyTask, func(f plan.Frame, to *plan.Input, _ T) int { return f.Rand().IntN(f.Tasks(to.To)) })
+}
+
+// Global sends every tuple to task 0.
+func (s *Stream[T]) Global() *Grouping[T] {
+	return s.one("global", plan.FirstTask, func(plan.Frame, *plan.Input, T) int { return 0 })
+}
+
+// ByBatch sends all of one DRPC call's or transaction's tuples to the same task.
+func (s *Stream[T]) ByBatch() *Grouping[T] {
+	return s.one("by batch", plan.BatchTask, func(f plan.Frame, to *plan.Input, _ T) int {
+		return plan.BatchOwner(f.Batch().ID, f.Tasks(to.To))
+	})
+}
+
+// All sends every tuple to every task.
+func (s *Stream[T]) All() *Grouping[T] {
+	return &Grouping[T]{stream: s, name: "all", route: func(f plan.Frame, to plan.Port[T], v T) {
+		for task := range f.Tasks(to.To) {
+			to.Emit(f, task, v)
+		}
+	}}
+}
+
+// Direct lets the sender name the task, with [Stream.EmitTo].
+func (s *Stream[T]) Direct() *Grouping[T] { return &Grouping[T]{stream: s, name: "direct"} }
+
+// Custom sends each tuple to the tasks that choose returns, by index from 0.
+// One that is out of range fails the sender's handler.
+func (s *Stream[T]) Custom(choose func(v T, tasks int) []int) *Grouping[T] {
+	return &Grouping[T]{stream: s, name: "custom", route: func(f plan.Frame, to plan.Port[T], v T) {
+		for _, task := range choose(v, f.Tasks(to.To)) {
+			to.Emit(f, task, v)
+		}
+	}}
+}
+
+// PartialKey gives each key two tasks, and sends a tuple to whichever has been
+// sent less, so that a hot key is shared. As no task owns a key, its handler
+// keeps partial results in a [TaskMap].
+func PartialKey[T, K any](s *Stream[T], key func(T) K) *Grouping[T] {
+	keys, err := tuple.KeysFor[K]()
+	g := s.one("partial key", plan.AnyTask, func(f plan.Frame, to *plan.Input, v T) int {
+		tasks, hash := f.Tasks(to.To), tuple.Hash(scratchKey(f, keys, key(v)))
+		first := tuple.Owner(hash, tasks)
+		// The low half of the hash picks among the other tasks.
+		second := (first + 1 + tuple.Owner(hash<<32, max(tasks-1, 1))) % tasks
+		// Counts start afresh in each step, so ties must not always go one way.
+		if lead := f.Sent(to, first) - f.Sent(to, second); lead > 0 || lead == 0 && f.Rand().IntN(2) == 0 {
+			return second
+		}
+		return first
+	})
+	g.mistake = err
+	return g
+}
+
+// scratchKey encodes a key into the frame's buffer, or fails the handler.
+func scratchKey[K any](f plan.Frame, keys *tuple.Keys[K], key K) []byte {
+	s := f.Scratch()
+	s.Key = plan.Must(keys.Append(s.Key[:0], key))
+	plan.CheckKey(s.Key)
+	return s.Key
+}

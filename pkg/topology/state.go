@@ -1,0 +1,180 @@
+package topology
+
+import (
+	"iter"
+	"time"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/state"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// StateOption adjusts a piece of state.
+type StateOption struct {
+	result bool
+	expiry time.Duration
+}
+
+// Result makes the run command print this state. Where no state is marked so,
+// it prints all [KeyedState].
+func Result() StateOption { return StateOption{result: true} }
+
+// ExpireAfter deletes a key of a [KeyedState] once it has not been set for so long.
+func ExpireAfter(d time.Duration) StateOption { return StateOption{expiry: d} }
+
+// table is what all kinds of state with keys have in common.
+type table[K, V any] struct {
+	cells *plan.Cells[V]
+	keys  *tuple.Keys[K]
+	// expiry has a timer for each key, where keys expire.
+	expiry *plan.Alarm
+	life   time.Duration
+}
+
+func newTable[K, V any](owner *plan.Component, name string, scope plan.Scope, options []StateOption) table[K, V] {
+	t, declared := table[K, V]{keys: keysFor[K](owner)}, plan.Table{Name: name, Scope: scope, Public: true}
+	if t.keys != nil {
+		declared.Schema = state.Schema{Keys: t.keys.Schema()}
+	}
+	for _, option := range options {
+		declared.Result = declared.Result || option.result
+		if option.expiry != 0 {
+			t.life = option.expiry
+		}
+	}
+	if t.life < 0 || t.life > 0 && scope != plan.PerKey {
+		owner.Mistake("state %q: only keyed state can expire, and only after a positive time", name)
+	}
+	t.cells = plan.Keep[V](owner, declared)
+	if t.life > 0 {
+		t.expiry = owner.AddAlarm(plan.Alarm{Name: "expire " + name, Scope: plan.PerKey, Lazy: true, Hold: true,
+			Fire: func(f plan.Frame, key []byte, _ int64) error {
+				t.cells.Delete(f, key)
+				return nil
+			}})
+	}
+	return t
+}
+
+// Len counts this task's keys.
+func (t *table[K, V]) Len(c Scope) int { return t.cells.Len(plan.Held(c)) }
+
+// All yields this task's keys and values, in no promised order.
+func (t *table[K, V]) All(c Scope) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for key, v := range t.cells.All(plan.Held(c)) {
+			if !yield(plan.Must(t.keys.Decode(key)), v) {
+				return
+			}
+		}
+	}
+}
+
+// Clear deletes all of this task's keys. It costs the same however many there are.
+func (t *table[K, V]) Clear(c Scope) {
+	f := plan.Held(c)
+	t.cells.Clear(f)
+	if t.expiry != nil {
+		f.Timers(t.expiry).Clear()
+	}
+}
+
+// KeyedState holds a value for each key of a fields grouping. A key lives on
+// the task that owns it, and moves when the bolt is rescaled.
+type KeyedState[K, V any] struct{ table[K, V] }
+
+// State declares keyed state. Its name is unique within the topology. Values
+// are stored by field name, so V can gain and lose fields between deploys.
+func State[K, V any](b *Bolt, name string, options ...StateOption) *KeyedState[K, V] {
+	return &KeyedState[K, V]{newTable[K, V](plan.Held(b), name, plan.PerKey, options)}
+}
+
+// Get returns a copy of the key's value, or V's zero if there is none.
+func (s *KeyedState[K, V]) Get(c *Keyed[K]) V {
+	v, _ := s.Lookup(c)
+	return v
+}
+
+// Lookup is Get that also says whether the key has a value.
+func (s *KeyedState[K, V]) Lookup(c *Keyed[K]) (V, bool) {
+	return s.cells.Get(plan.Held(&c.frameHandle), c.encoded)
+}
+
+// Set stores a copy of v as the key's value.
+func (s *KeyedState[K, V]) Set(c *Keyed[K], v V) {
+	f := plan.Held(&c.frameHandle)
+	s.cells.Set(f, c.encoded, v)
+	if s.expiry != nil {
+		f.Timers(s.expiry).SetTime(c.encoded, plan.Nanos(f.Now().Add(s.life)))
+	}
+}
+
+// Delete removes the key's value.
+func (s *KeyedState[K, V]) Delete(c *Keyed[K]) {
+	f := plan.Held(c)
+	s.cells.Delete(f, c.encoded)
+	if s.expiry != nil {
+		f.Timers(s.expiry).Delete(c.encoded)
+	}
+}
+
+// Map is a map of which each task, or each batch on each task, has its own.
+type Map[K, V any] struct{ table[K, V] }
+
+// TaskMap declares a map for each task of a bolt or spout.
+func TaskMap[K, V any](owner Component, name string, options ...StateOption) *Map[K, V] {
+	return &Map[K, V]{newTable[K, V](plan.Held(owner), name, plan.PerTask, options)}
+}
+
+// BatchMap declares a map for each batch on each task of a batch bolt. It
+// starts empty, and is dropped when the batch finishes, fails or expires.
+func BatchMap[K, V any](b *Bolt, name string) *Map[K, V] {
+	return &Map[K, V]{newTable[K, V](plan.Held(b), name, plan.PerBatch, nil)}
+}
+
+// Get returns a copy of a key's value, or V's zero if there is none.
+func (m *Map[K, V]) Get(c Scope, key K) V {
+	v, _ := m.Lookup(c, key)
+	return v
+}
+
+// Lookup is Get that also says whether the key has a value.
+func (m *Map[K, V]) Lookup(c Scope, key K) (V, bool) {
+	f := plan.Held(c)
+	return m.cells.Get(f, scratchKey(f, m.keys, key))
+}
+
+// Set stores a copy of v as a key's value.
+func (m *Map[K, V]) Set(c Scope, key K, v V) {
+	f := plan.Held(c)
+	m.cells.Set(f, scratchKey(f, m.keys, key), v)
+}
+
+// Delete removes a key.
+func (m *Map[K, V]) Delete(c Scope, key K) {
+	f := plan.Held(c)
+	m.cells.Delete(f, scratchKey(f, m.keys, key))
+}
+
+// Value is a single value of which each task, or each batch on each task, has
+// its own. The command line shows it under its name as the key.
+type Value[V any] struct {
+	name   string
+	values *Map[string, V]
+}
+
+// TaskValue declares a value for each task of a bolt or spout.
+func TaskValue[V any](owner Component, name string, options ...StateOption) *Value[V] {
+	return &Value[V]{name: name, values: TaskMap[string, V](owner, name, options...)}
+}
+
+// BatchValue declares a value for each batch on each task of a batch bolt.
+func BatchValue[V any](b *Bolt, name string) *Value[V] {
+	return &Value[V]{name: name, values: BatchMap[string, V](b, name)}
+}
+
+// Get returns a copy of the value, which is V's zero at first.
+func (v *Value[V]) Get(c Scope) V { return v.values.Get(c, v.name) }
+
+// Set stores a copy of the value.
+func (v *Value[V]) Set(c Scope, value V) { v.values.Set(c, v.name, value) }

@@ -1,0 +1,84 @@
+package topology
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+type streamHandle = plan.Handle[*plan.Stream]
+
+// Stream is one output of a spout or bolt. Every subscriber gets every tuple,
+// on the tasks that its grouping picks. Tuples from one task to another arrive
+// in the order emitted.
+type Stream[T any] struct {
+	streamHandle
+	routes []func(f plan.Frame, v T)
+	direct []plan.Port[T]
+}
+
+// Output declares a stream. T must be a type that package tuple can encode.
+func Output[T any](from Component, name string) *Stream[T] {
+	c := plan.Held(from)
+	c.Plan.CheckName("stream", name)
+	if slices.ContainsFunc(c.Streams, func(s *plan.Stream) bool { return s.Name == name }) {
+		c.Mistake("it already has a stream %q", name)
+	}
+	if _, err := tuple.For[T](); err != nil {
+		c.Mistake("stream %q: %w", name, err)
+	}
+	declared := &plan.Stream{From: c, Name: name}
+	c.Streams = append(c.Streams, declared)
+	s := new(Stream[T])
+	plan.Fill(s, declared)
+	return s
+}
+
+// Emit sends a tuple, once the handler has succeeded and its step commits. The
+// value is copied at once. A tuple that cannot be sent fails the handler.
+func (s *Stream[T]) Emit(c Scope, v T) {
+	f := s.emitting(c, v)
+	if len(s.direct) > 0 {
+		s.refuse("has a direct subscriber, so it needs EmitTo")
+	}
+	for _, route := range s.routes {
+		route(f, v)
+	}
+}
+
+// EmitTo sends a tuple to one task of each subscriber, all of which must be
+// grouped [Stream.Direct]. A task that is out of range fails the handler.
+func (s *Stream[T]) EmitTo(c Scope, task int, v T) {
+	f := s.emitting(c, v)
+	if len(s.routes) > 0 {
+		s.refuse("has a subscriber that is not direct, so it needs Emit")
+	}
+	for _, to := range s.direct {
+		to.Emit(f, task, v)
+	}
+}
+
+// TasksOf returns how many tasks a bolt has now, for [Stream.EmitTo].
+func TasksOf(c Scope, b *Bolt) int { return plan.Held(c).Tasks(plan.Held(b)) }
+
+func (s *Stream[T]) emitting(c Scope, v T) plan.Frame {
+	f, declared := plan.Held(c), plan.Held(&s.streamHandle)
+	if f.Component() != declared.From {
+		s.refuse("cannot be emitted on by " + f.Component().Name)
+	}
+	if f.Debug() {
+		f.Logger().Info("emit", "stream", declared.Name, "tuple", v)
+	}
+	return f
+}
+
+func (s *Stream[T]) refuse(why string) {
+	plan.Abort(plan.Permanent(fmt.Errorf("stream %q %s", plan.Held(s).Address(), why)))
+}
+
+// input describes a subscription to the stream.
+func (s *Stream[T]) input(grouping string) plan.Input {
+	return plan.Input{Name: plan.Held(s).Address(), From: plan.Held(s).From, Grouping: grouping}
+}
