@@ -37,7 +37,8 @@ func backendName() string {
 	if name := os.Getenv("STORMLESS_TEST_BACKEND"); name != "" {
 		return name
 	}
-	if _, err := os.Stat("/var/run/docker.sock"); err == nil || os.Getenv("DOCKER_HOST") != "" {
+	// LocalStack needs the engine's socket as well as the engine.
+	if _, err := os.Stat("/var/run/docker.sock"); err == nil && exec.Command("docker", "info").Run() == nil {
 		return "localstack"
 	}
 	return "moto"

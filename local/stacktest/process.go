@@ -28,7 +28,7 @@ func startServer(ctx context.Context, command func(ports [2]string) *exec.Cmd) (
 			return nil, err
 		}
 		s := &server{url: "http://127.0.0.1:" + ports[0], cmd: command(ports), exited: make(chan struct{})}
-		s.cmd.WaitDelay = time.Second
+		s.cmd.WaitDelay, s.cmd.SysProcAttr = time.Second, diesWithParent()
 		if err := s.cmd.Start(); err != nil {
 			return nil, err
 		}

@@ -30,6 +30,8 @@ type Stack struct {
 	Bucket string
 	// URL is the gateway's, with a final slash, or empty if there are no routes.
 	URL string
+	// Outputs holds all the stack's outputs, the app's own included.
+	Outputs map[string]string
 
 	t           testing.TB
 	ctx         context.Context

@@ -30,7 +30,7 @@ func startStack(t testing.TB, b *backend, d *deployment, options Options) *Stack
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Stack{
-		Name: d.name, Table: d.output(manifest.OutputTable), Bucket: d.output(manifest.OutputBucket),
+		Name: d.name, Outputs: d.outputs, Table: d.output(manifest.OutputTable), Bucket: d.output(manifest.OutputBucket),
 		t: t, ctx: ctx, options: options, wiring: d.wiring, bootstrap: d.bootstrap, deployedURL: d.output(manifest.OutputURL),
 		functions: map[string]*function{}, pollers: map[string]*poller{},
 	}
@@ -47,6 +47,9 @@ func startStack(t testing.TB, b *backend, d *deployment, options Options) *Stack
 	s.front = httptest.NewTLSServer(http.HandlerFunc(s.serveRoute))
 	if len(d.wiring.routes) > 0 {
 		s.URL = s.front.URL + "/" + d.wiring.stage + "/"
+		for key, value := range s.Outputs {
+			s.Outputs[key] = strings.ReplaceAll(value, s.deployedURL, s.URL)
+		}
 	}
 
 	var running sync.WaitGroup

@@ -55,6 +55,7 @@ type Options struct {
 	Package string
 	// App is the main package of a CDK app that makes one stack with one
 	// topology. By default it is Stormless's own. It runs in its module's root.
+	// To be deployed more than once, it must put the stage in the stack's name.
 	App string
 	// Env holds NAME=value pairs for the app and for Stack.Run. Functions get
 	// only what the template gives them.

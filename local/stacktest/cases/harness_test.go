@@ -22,8 +22,7 @@ import (
 // probe is a deployed stack whose functions log what they are given.
 type probe struct {
 	*stacktest.Stack
-	outputs map[string]string
-	read    int
+	read int
 }
 
 func TestTheHarnessPlaysAWS(t *testing.T) {
@@ -33,10 +32,7 @@ func TestTheHarnessPlaysAWS(t *testing.T) {
 		QueueName: aws.String("probe-orders"), Attributes: map[string]string{"VisibilityTimeout": "90"},
 	}))
 	must(s3.NewFromConfig(account).CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: aws.String("probe-logs")}))
-	p := &probe{Stack: bed.Deploy(t, stacktest.Options{Package: "./testdata/probe"}), outputs: map[string]string{}}
-	for _, o := range must(cloudformation.NewFromConfig(p.Config()).DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: &p.Name})).Stacks[0].Outputs {
-		p.outputs[*o.OutputKey] = *o.OutputValue
-	}
+	p := &probe{Stack: bed.Deploy(t, stacktest.Options{Package: "./testdata/probe"})}
 
 	t.Run("objects and the user's queue", func(t *testing.T) {
 		for _, o := range [][2]string{{p.Bucket, "in/a b"}, {p.Bucket, "unwatched"}, {"probe-logs", "day=1/x"}} {
@@ -96,7 +92,7 @@ func TestTheHarnessPlaysAWS(t *testing.T) {
 
 func (p *probe) testGateway(t *testing.T) {
 	post := func(path string, sign bool) (int, string) {
-		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, p.outputs["TopologyUrl"]+path, strings.NewReader("\xff\x00")))
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, p.URL+path, strings.NewReader("\xff\x00")))
 		if config := p.Config(); sign {
 			if err := v4.NewSigner().SignHTTP(t.Context(), must(config.Credentials.Retrieve(t.Context())), request, "UNSIGNED-PAYLOAD", "execute-api", config.Region, time.Now()); err != nil {
 				t.Fatal(err)
@@ -109,8 +105,11 @@ func (p *probe) testGateway(t *testing.T) {
 		defer response.Body.Close()
 		return response.StatusCode, response.Header.Get("Seen") + " " + string(must(io.ReadAll(response.Body)))
 	}
-	if p.outputs["TopologyUrl"] != p.URL {
-		t.Fatalf("the output is %s, not %s", p.outputs["TopologyUrl"], p.URL)
+	described := must(cloudformation.NewFromConfig(p.Config()).DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: &p.Name}))
+	for _, o := range described.Stacks[0].Outputs {
+		if *o.OutputValue != p.Outputs[*o.OutputKey] || *o.OutputKey == "TopologyUrl" && *o.OutputValue != p.URL {
+			t.Errorf("a client finds %s in the output %s", *o.OutputValue, *o.OutputKey)
+		}
 	}
 	if status, seen := post("echo/n/a%2Fb/c%20d", true); status != http.StatusCreated || seen != "/echo/n/a%2Fb/c%20d a%2Fb/c%20d \xff\x00" {
 		t.Errorf("a signed call gave %d and %q", status, seen)
@@ -126,7 +125,7 @@ func (p *probe) testGateway(t *testing.T) {
 func (p *probe) send(t *testing.T, bodies ...string) {
 	for _, body := range bodies {
 		must(sqs.NewFromConfig(p.Config()).SendMessage(t.Context(), &sqs.SendMessageInput{
-			QueueUrl: aws.String(p.outputs["TopologyQueues"] + "task.fifo"), MessageBody: &body,
+			QueueUrl: aws.String(p.Outputs["TopologyQueues"] + "task.fifo"), MessageBody: &body,
 			MessageGroupId: aws.String("0"), MessageDeduplicationId: aws.String(rand.Text()),
 		}))
 	}
