@@ -104,8 +104,10 @@ func (s *step) admit(m *inbound) bool {
 // settle takes a whole tree off the pending list.
 func (s *step) settle(number uint64) {
 	s.effects.Trees = append(s.effects.Trees, number)
-	if s.head.Spout.Pending.Settle(number) && s.component.Spout.Settled != nil {
-		s.Timers(s.component.Spout.Settled).SetTime(plan.TreeKey(number), plan.AtOnce)
+	if s.head.Spout.Pending.Settle(number) {
+		for _, a := range s.component.Spout.Settled {
+			s.Timers(a).SetTime(plan.TreeKey(number), plan.AtOnce)
+		}
 	}
 }
 

@@ -56,8 +56,8 @@ type Component struct {
 type Spout struct {
 	// Linger is how long refusable input gathers after some was taken.
 	Linger time.Duration
-	// Settled, if set, is fired for each tree that becomes whole. Its key is a TreeKey.
-	Settled *Alarm
+	// Settled alarms are fired for each tree that becomes whole. Their key is a TreeKey.
+	Settled []*Alarm
 	// Failed, if set, is sent the cause, as text, when a tuple that has an
 	// origin fails for good. It gets it before the tree is whole.
 	Failed *Input

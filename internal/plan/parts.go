@@ -110,6 +110,9 @@ type Source struct {
 	// Send hands over inputs and returns once they are queued. It checks them
 	// all first, so that a missing file stops it before anything is counted.
 	Send func(ctx context.Context, to Intake, feed Feed) (Sent, error)
+	// Post hands over one request's body and returns once it is durable. A
+	// repeat of a key that is not empty is ignored. A Permanent error is the caller's fault.
+	Post func(ctx context.Context, to Intake, body []byte, key string) error
 }
 
 // Feed is what the command line hands to a source.
