@@ -91,7 +91,9 @@ func (s *step) Emit(to *plan.Input, task int, data []byte) {
 
 // Publish implements plan.Frame.
 func (s *step) Publish(to *plan.Outlet, record []byte) {
-	s.checkLasting(to.Name)
+	if !to.Passive {
+		s.checkLasting(to.Name)
+	}
 	s.checkSize(record)
 	s.out.publish(to, record)
 }

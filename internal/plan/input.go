@@ -8,6 +8,12 @@ import (
 type Stream struct {
 	From *Component
 	Name string
+	// Schema is how this program writes the tuples.
+	Schema tuple.Schema
+	// Typed is the *topology.Stream[T] that the user holds.
+	Typed any
+	// Tap, which only tests set, is given every tuple.
+	Tap *Outlet
 }
 
 // Address names the stream within the topology.

@@ -59,6 +59,8 @@ func TreeOf(key []byte) uint64 { return binary.BigEndian.Uint64(key) }
 // step and written before anything is sent or acked.
 type Outlet struct {
 	Name string
+	// Passive outlets only watch, so a batch that may run again can use them.
+	Passive bool
 	// Write must be idempotent. It can be given the same records again, even
 	// after those of a later step.
 	Write func(env Env, from Stamp, records [][]byte) error

@@ -15,6 +15,7 @@ type streamHandle = plan.Handle[*plan.Stream]
 // in the order emitted.
 type Stream[T any] struct {
 	streamHandle
+	codec  *tuple.Codec[T]
 	routes []func(f plan.Frame, v T)
 	direct []plan.Port[T]
 }
@@ -26,12 +27,15 @@ func Output[T any](from Component, name string) *Stream[T] {
 	if slices.ContainsFunc(c.Streams, func(s *plan.Stream) bool { return s.Name == name }) {
 		c.Mistake("it already has a stream %q", name)
 	}
-	if _, err := tuple.For[T](); err != nil {
+	codec, err := tuple.For[T]()
+	s := &Stream[T]{codec: codec}
+	declared := &plan.Stream{From: c, Name: name, Typed: s}
+	if err != nil {
 		c.Mistake("stream %q: %w", name, err)
+	} else {
+		declared.Schema = codec.Schema()
 	}
-	declared := &plan.Stream{From: c, Name: name}
 	c.Streams = append(c.Streams, declared)
-	s := new(Stream[T])
 	plan.Fill(s, declared)
 	return s
 }
@@ -67,6 +71,9 @@ func (s *Stream[T]) emitting(c Scope, v T) plan.Frame {
 	f, declared := plan.Held(c), plan.Held(&s.streamHandle)
 	if f.Component() != declared.From {
 		s.refuse("cannot be emitted on by " + f.Component().Name)
+	}
+	if declared.Tap != nil {
+		f.Publish(declared.Tap, plan.Encode(f.Scratch(), s.codec, v))
 	}
 	if f.Debug() {
 		f.Logger().Info("emit", "stream", declared.Name, "tuple", v)

@@ -1,0 +1,63 @@
+package topologytest
+
+import (
+	"strings"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// Send queues lines for a source, as one request to its ingest route would.
+func (r *Run) Send(source string, lines ...string) {
+	r.t.Helper()
+	s, text := r.source(source), strings.Join(lines, "\n")+"\n"
+	if s.Post == nil {
+		r.send(s, plan.Feed{Paths: []string{"-"}, Stdin: strings.NewReader(text)})
+		return
+	}
+	r.must(s.Post(background, r.rig.Intake(), []byte(text), ""))
+}
+
+// SendFiles queues files or folders for a source, as the run command would.
+func (r *Run) SendFiles(source string, paths ...string) {
+	r.t.Helper()
+	r.send(r.source(source), plan.Feed{Paths: paths, InPlace: true})
+}
+
+func (r *Run) source(name string) *plan.Source {
+	r.t.Helper()
+	source, err := r.rig.Source(name)
+	r.must(err)
+	return source
+}
+
+func (r *Run) send(to *plan.Source, feed plan.Feed) {
+	r.t.Helper()
+	_, err := to.Send(background, r.rig.Intake(), feed)
+	r.must(err)
+}
+
+// Feed queues values that the first task of a stream's spout or bolt will emit
+// on it. It stands in for a source, or for all that comes before a bolt.
+// Streams are named as for [Stream].
+func Feed[T any](r *Run, stream string, values ...T) {
+	r.t.Helper()
+	s := typedStream[T](r, stream)
+	owner, name := plan.Held(s).From, "test feed "+plan.Held(s).Name
+	if owner.Input(name) == nil {
+		plan.Listen(owner, plan.Input{Name: name}, func(f plan.Frame) func(T) error {
+			var scope plan.Handle[plan.Frame]
+			plan.Fill(&scope, f)
+			return func(v T) error { s.Emit(&scope, v); return nil }
+		})
+	}
+	codec, err := tuple.For[T]()
+	r.must(err)
+	submission := plan.Submission{Input: owner.Input(name), Tuples: make([][]byte, len(values)), Refusable: true}
+	for i, v := range values {
+		submission.Tuples[i], err = codec.Append(nil, v)
+		r.must(err)
+	}
+	_, err = r.rig.Intake().Submit(background, submission)
+	r.must(err)
+}

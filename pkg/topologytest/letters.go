@@ -1,0 +1,48 @@
+package topologytest
+
+import "github.com/stormless/stormless/internal/ops"
+
+// DeadLetter is a tuple or a timer that was parked.
+type DeadLetter struct {
+	// Component is the spout or bolt that parked it.
+	Component string
+	Cause     string
+}
+
+// DeadLetters returns all that is parked, by task and then in order.
+func (r *Run) DeadLetters() []DeadLetter {
+	r.t.Helper()
+	var all []DeadLetter
+	for _, letter := range r.letters() {
+		all = append(all, DeadLetter{Component: letter.Task.Component, Cause: letter.Cause})
+	}
+	return all
+}
+
+// Parked returns the tuples that a bolt has parked, by task and then in order.
+func Parked[T any](r *Run, bolt string) []T {
+	r.t.Helper()
+	if r.rig.Plan.Component(bolt) == nil {
+		r.t.Fatalf("this topology has no bolt %q", bolt)
+	}
+	var all []T
+	for _, letter := range r.letters() {
+		if letter.Task.Component != bolt || letter.Input == "" {
+			continue
+		}
+		v, err := decode[T](letter.Schema, letter.Data)
+		if err != nil {
+			r.t.Fatalf("a tuple parked at %s from %s: %v", bolt, letter.Input, err)
+		}
+		all = append(all, v)
+	}
+	return all
+}
+
+func (r *Run) letters() []ops.Letter {
+	r.t.Helper()
+	r.lettersRead = true
+	letters, err := r.rig.Letters(background)
+	r.must(err)
+	return letters
+}

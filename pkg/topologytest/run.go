@@ -1,0 +1,123 @@
+// Package topologytest runs a topology inside a test: the real engine, on the
+// test's goroutine, with a clock that moves only when told to. It needs no
+// network and never sleeps, and a run repeats exactly.
+//
+//	run := topologytest.Start(t, wordcount())
+//	run.Send("lines", "to be or", "not to be")
+//	run.Drain()
+//	counts := topologytest.State[string, int64](run, "counts")
+//
+// Whatever goes wrong fails the test, so nothing here returns an error that
+// the test did not ask for.
+package topologytest
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/sim"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+type rigHandle = plan.Handle[*sim.Rig]
+
+// background outlasts the test's own context, which ends before its cleanup.
+var background = context.Background()
+
+// Run is a topology under test.
+type Run struct {
+	rigHandle
+	t   testing.TB
+	rig *sim.Rig
+	dir string
+	// taps holds what each stream has carried, by address.
+	taps map[string]*tap
+	// lettersRead is set once the test has shown that it expects dead letters.
+	lettersRead bool
+}
+
+// Option adjusts a run.
+type Option struct{ apply func(*settings) }
+
+type settings struct{ engine engine.Options }
+
+// Logger sends the engine's and the handlers' logs somewhere. By default they are dropped.
+func Logger(logger *slog.Logger) Option {
+	return Option{func(s *settings) { s.engine.Logger = logger }}
+}
+
+// Start readies a topology, which no other run may be using. Its clock stands
+// at the start of 2027, UTC. A test that ends with dead letters, and has never
+// looked at them, fails.
+func Start(t testing.TB, top *topology.Topology, options ...Option) *Run {
+	t.Helper()
+	r := &Run{t: t, dir: t.TempDir(), taps: map[string]*tap{}}
+	s := settings{engine: engine.Options{Dir: r.dir}}
+	for _, option := range options {
+		option.apply(&s)
+	}
+	var err error
+	r.rig, err = sim.New(r.tapped(top), s.engine)
+	r.must(err)
+	plan.Fill(r, r.rig)
+	t.Cleanup(r.close)
+	return r
+}
+
+func (r *Run) close() {
+	if !r.lettersRead {
+		if letters := r.DeadLetters(); len(letters) > 0 {
+			r.t.Errorf("%d parked, the first at %s: %s\nread DeadLetters if the test expects them", len(letters), letters[0].Component, letters[0].Cause)
+		}
+	}
+	r.must(r.rig.Close())
+}
+
+// Deploy replaces the program and keeps its queues and state.
+func (r *Run) Deploy(top *topology.Topology) {
+	r.t.Helper()
+	r.must(r.rig.Deploy(r.tapped(top)))
+}
+
+// Drain runs until all input is processed. It moves the clock only as far as
+// that takes, past waits such as a retry's.
+func (r *Run) Drain() {
+	r.t.Helper()
+	r.must(r.TryDrain())
+}
+
+// TryDrain is [Run.Drain] for a test that expects the topology to be held up
+// or halted. It returns the reason.
+func (r *Run) TryDrain() error { return r.rig.Drain(background) }
+
+// Advance moves the clock, and runs all that is ready or falls due on the way.
+func (r *Run) Advance(d time.Duration) {
+	r.t.Helper()
+	r.must(r.rig.Advance(background, d))
+}
+
+// End drains and then ends the input, as the run command does, which closes every window.
+func (r *Run) End() {
+	r.t.Helper()
+	r.Drain()
+	_, err := r.rig.End(background)
+	r.must(err)
+	r.Drain()
+}
+
+// Now is the time by the run's clock.
+func (r *Run) Now() time.Time { return r.rig.Clock.Now() }
+
+// Dir is the temporary folder that sinks write to.
+func (r *Run) Dir() string { return r.dir }
+
+func (r *Run) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
