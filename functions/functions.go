@@ -13,7 +13,6 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
-	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/stormless/stormless/internal/awsport"
 	"github.com/stormless/stormless/internal/engine"
@@ -36,7 +35,7 @@ func Start(t *topology.Topology) error {
 	if err != nil {
 		return err
 	}
-	cfg, err := config.LoadDefaultConfig(context.Background())
+	cfg, err := awsport.Config(context.Background())
 	if err != nil {
 		return err
 	}

@@ -3,18 +3,18 @@
 package main
 
 import (
-	"os"
 	"strings"
 
 	"github.com/stormless/stormless/pkg/aggregate"
 	"github.com/stormless/stormless/pkg/cli"
+	"github.com/stormless/stormless/pkg/setting"
 	"github.com/stormless/stormless/pkg/source"
 	"github.com/stormless/stormless/pkg/topology"
 )
 
-func main() { cli.Main(wordcount(os.Getenv("WORDCOUNT_COMBINE") == "1")) }
+func main() { cli.Main(wordcount()) }
 
-func wordcount(combine bool) *topology.Topology {
+func wordcount() *topology.Topology {
 	t := topology.New("wordcount")
 	lines := source.Lines(t, "lines")
 
@@ -33,7 +33,7 @@ func wordcount(combine bool) *topology.Topology {
 		counts.Set(c, counts.Get(c)+n)
 		return nil
 	}
-	if combine {
+	if setting.Get(t, "WORDCOUNT_COMBINE") == "1" {
 		topology.Combine(words, topology.Self, aggregate.Count[string]()).To(count, add)
 	} else {
 		topology.Fields(words, topology.Self).To(count, func(c *topology.Keyed[string], _ string) error { return add(c, 1) })

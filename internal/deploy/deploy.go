@@ -35,6 +35,9 @@ func Describe(p *plan.Plan) manifest.Manifest {
 		all = append(all, c.Name)
 	}
 	m.Functions = append(m.Functions, timer(all), janitor(all))
+	for i := range m.Functions {
+		m.Functions[i].Settings = append(slices.Clip(p.Settings), plan.EnvDebug)
+	}
 	return m
 }
 

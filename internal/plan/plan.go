@@ -27,6 +27,8 @@ type Plan struct {
 	Ends []*Input
 	// StartPaused is the first value of the topology's pause switch.
 	StartPaused bool
+	// Settings are the environment variables that every function is given.
+	Settings []string
 
 	late     []func()
 	mistakes []error
