@@ -16,6 +16,7 @@ import (
 
 	"github.com/stormless/stormless/internal/awsport"
 	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/gateway"
 	"github.com/stormless/stormless/internal/manifest"
 	"github.com/stormless/stormless/internal/ops"
 	"github.com/stormless/stormless/internal/plan"
@@ -53,6 +54,8 @@ func Start(t *topology.Topology) error {
 		lambda.StartHandlerFunc(timer(ports.Queues))
 	case name == plan.JanitorFunction:
 		lambda.Start(ops.New(e, ports).Round)
+	case name == plan.GatewayFunction:
+		lambda.StartHandlerFunc(proxy(gateway.New(&ops.Session{Operator: ops.New(e, ports)}, slog.Default())))
 	case p.Component(name) != nil:
 		lambda.StartHandlerFunc(task(name, e, ports))
 	default:

@@ -38,6 +38,9 @@ func Describe(p *plan.Plan) manifest.Manifest {
 	for i := range m.Functions {
 		m.Functions[i].Settings = append(slices.Clip(p.Settings), plan.EnvDebug)
 	}
+	if f := gateway(p); len(f.Routes) > 0 {
+		m.Functions = append(m.Functions, f)
+	}
 	return m
 }
 

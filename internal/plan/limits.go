@@ -15,6 +15,10 @@ const (
 	MaxState = 512 << 20
 )
 
+// MaxPayload is the size of an HTTP request's body, and of a reply. As base64
+// it fits the 6 MB that Lambda takes and returns.
+const MaxPayload = 4 << 20
+
 // CheckKey fails the handler if a key is past the limit.
 func CheckKey(key []byte) {
 	if len(key) > MaxKey {

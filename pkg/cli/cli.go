@@ -90,6 +90,7 @@ type program struct {
 func (p *program) commands() []*cobra.Command {
 	return []*cobra.Command{
 		p.runCommand(),
+		p.serveCommand(),
 		p.sendCommand(),
 		p.stateCommand(),
 		p.describeCommand(),
