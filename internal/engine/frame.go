@@ -82,7 +82,7 @@ func (s *step) Emit(to *plan.Input, task int, data []byte) {
 	if tasks := s.Tasks(to.To); task < 0 || task >= tasks {
 		plan.Abort(plan.Permanent(fmt.Errorf("%s %q has tasks 0 to %d, and no task %d", to.To.Kind(), to.To.Name, tasks-1, task)))
 	}
-	if to.To.Finish != nil && s.flow.batch.Root == "" {
+	if to.To.Finish != nil && s.flow.batch.Root == "" && to.Grouping != "" {
 		plan.Abort(plan.Permanent(fmt.Errorf("bolt %q takes only batches, and this tuple is in none", to.To.Name)))
 	}
 	s.checkSize(data)
@@ -163,7 +163,7 @@ func (s *step) Read(t *plan.Table) *plan.Opened {
 
 // Write implements plan.Frame.
 func (s *step) Write(t *plan.Table) *plan.Opened {
-	if s.flow.root != nil && t.Public && t.Scope != plan.PerBatch {
+	if s.flow.root != nil && t.Scope != plan.PerBatch {
 		s.checkLasting(t.Name)
 	}
 	return s.Read(t)
@@ -180,6 +180,12 @@ func (s *step) checkLasting(name string) {
 
 // Committing implements plan.Frame.
 func (s *step) Committing() { s.committing = true }
+
+// Undo implements plan.Frame.
+func (s *step) Undo() []byte { return s.store.Undo() }
+
+// Revert implements plan.Frame.
+func (s *step) Revert(undo []byte) error { return s.store.Revert(undo) }
 
 func (s *step) foreign(kind, name string, owner *plan.Component) {
 	plan.Abort(plan.Permanent(fmt.Errorf("%s %q belongs to %q, not to %q", kind, name, owner.Name, s.component.Name)))

@@ -125,6 +125,9 @@ func (s *step) arm() {
 
 // Timers implements plan.Frame.
 func (s *step) Timers(a *plan.Alarm) *state.Space {
+	if a != redriveAlarm && a != deadlineAlarm {
+		s.checkLasting(a.Name)
+	}
 	for _, own := range s.alarms[s.component.Index] {
 		if own.Alarm == a {
 			return s.store.Space(own.space)

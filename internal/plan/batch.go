@@ -26,6 +26,8 @@ type Root struct {
 	// Fail hears at once of a handler that failed in such a batch, on that
 	// handler's task. There are no retries, and the batch never finishes.
 	Fail func(f Frame, cause error)
+	// Skip, where batches replay, takes an operator's word to give up on a txid.
+	Skip Port[uint64]
 
 	wholes map[*Component]ack.Share
 	edges  map[*Component][]*Component

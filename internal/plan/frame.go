@@ -74,6 +74,10 @@ type Keeper interface {
 	Timers(a *Alarm) *state.Space
 	// Committing lets this call change lasting state in a batch that Replays.
 	Committing()
+	// Undo returns what Revert needs, in any later call, to take back this
+	// call's changes so far to lasting state and timers. With none, it is nil.
+	Undo() []byte
+	Revert(undo []byte) error
 	// Watermark is math.MinInt64 until Advance raises it.
 	Watermark() int64
 	Advance(watermark int64)
@@ -112,4 +116,6 @@ type Status struct {
 	Note string `cbor:"3,keyasint,omitempty"`
 	// Read counts the bytes of input that it has ever read.
 	Read int64 `cbor:"4,keyasint,omitempty"`
+	// Failing is the txid that Root.Skip would now accept, or zero.
+	Failing uint64 `cbor:"9,keyasint,omitempty"`
 }

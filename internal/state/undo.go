@@ -1,0 +1,90 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/stormless/stormless/internal/format"
+)
+
+var undoFormat = format.Format{Name: "undo record", Kind: 'U', Version: 1}
+
+// reversal takes back a run of changes to one space.
+type reversal struct {
+	Table  string `cbor:"1,keyasint"`
+	Schema Schema `cbor:"2,keyasint,omitempty"`
+	// Clear empties the space before Priors are applied.
+	Clear  bool    `cbor:"3,keyasint,omitempty"`
+	Priors []prior `cbor:"4,keyasint,omitempty"`
+}
+
+// prior is a key as it was.
+type prior struct {
+	_          struct{} `cbor:",toarray"`
+	Key, Value []byte
+	Alive      bool
+}
+
+// Undo returns a Rollback that can be stored: given to Revert in a later step,
+// it takes back the changes since Begin. It leaves out the spaces of batches,
+// and is nil if no other has changed.
+func (s *Store) Undo() []byte {
+	owners := make(map[*table]*Space, len(s.spaces))
+	for _, space := range s.spaces {
+		owners[space.table] = space
+	}
+	var all []reversal
+	values := s.journal.values
+	for _, u := range slices.Backward(s.journal.undos) {
+		value := values[u.value:]
+		values = values[:u.value]
+		if u.cleared != nil {
+			owners[u.table] = u.cleared
+		}
+		space := owners[u.table]
+		if space.Name.Batch != "" {
+			continue
+		}
+		if len(all) == 0 || all[len(all)-1].Table != space.Name.Table || u.cleared != nil {
+			all = append(all, reversal{Table: space.Name.Table, Schema: space.Schema, Clear: u.cleared != nil})
+		}
+		r := &all[len(all)-1]
+		if u.cleared == nil {
+			r.Priors = append(r.Priors, prior{Key: u.table.key(u.entry), Value: value, Alive: u.alive})
+			continue
+		}
+		for key, value := range (&Space{table: u.table}).All() {
+			r.Priors = append(r.Priors, prior{Key: key, Value: value, Alive: true})
+		}
+	}
+	if all == nil {
+		return nil
+	}
+	return undoFormat.Marshal(all)
+}
+
+// Revert applies what Undo returned.
+func (s *Store) Revert(undo []byte) error {
+	var all []reversal
+	if err := undoFormat.Unmarshal(undo, &all); err != nil {
+		return err
+	}
+	for _, r := range all {
+		space := s.Space(Name{Table: r.Table})
+		if space.Schema == (Schema{}) {
+			space.Schema = r.Schema
+		}
+		if r.Clear {
+			space.Clear()
+		}
+		for _, p := range r.Priors {
+			if p.Alive {
+				space.Set(p.Key, p.Value)
+			} else {
+				space.Delete(p.Key)
+			}
+		}
+		// If these are timers, some may be earlier than the heap has them.
+		space.table.schedule = nil
+	}
+	return nil
+}
