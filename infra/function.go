@@ -42,8 +42,7 @@ func (t *Topology) addFunction(f manifest.Function, code awslambda.Code) {
 	if t.props.Architecture == "amd64" {
 		props.Architecture = awslambda.Architecture_X86_64()
 	}
-	if f.Trigger == manifest.Tasks || f.Trigger == manifest.Timers {
-		// Acks and timers come back to their sender, and Lambda would cut the chain after 16 turns.
+	if f.Loops() {
 		props.RecursiveLoop = awslambda.RecursiveLoop_ALLOW
 	}
 	if t.props.Vpc != nil {

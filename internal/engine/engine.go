@@ -37,7 +37,8 @@ type Options struct {
 	Bucket, Dir string
 	// CacheBytes bounds the state kept between invocations. Zero sets no bound.
 	CacheBytes int
-	// Seed, unless zero, makes shares, nonces and names repeat from run to run.
+	// Seed, unless zero, makes shares, nonces and names repeat from run to run,
+	// and keeps real time from ending a step.
 	Seed uint64
 	// StepBytes and InlineBytes, unless zero, replace the budget of a step and
 	// the size of the largest envelope in a message, so that small runs reach
@@ -145,14 +146,14 @@ func newInvocation(ctx context.Context, e *Engine, ports port.Ports) *invocation
 	in := &invocation{Engine: e, ctx: ctx, ports: ports, handlers: ctx, cancel: func() {}}
 	if deadline, ok := ctx.Deadline(); ok {
 		left := time.Until(deadline)
-		in.lastStart = deadline.Add(-left / 2)
+		in.lastStart = ports.Clock.Now().Add(left / 2)
 		in.handlers, in.cancel = context.WithDeadline(ctx, deadline.Add(-min(left/10, 5*time.Second)))
 	}
 	return in
 }
 
 func (in *invocation) outOfTime() bool {
-	return !in.lastStart.IsZero() && time.Now().After(in.lastStart)
+	return !in.lastStart.IsZero() && in.ports.Clock.Now().After(in.lastStart)
 }
 
 func (in *invocation) now() int64 { return in.ports.Clock.Now().UnixNano() }

@@ -59,7 +59,7 @@ func newStep(t *turn, maxCalls int) *step {
 	if t.component.Spout != nil {
 		limit, s.flow = spoutStepTime, s.nextTree()
 	}
-	s.timer = time.AfterFunc(limit, func() { s.overtime.Store(true) })
+	s.timer = time.AfterFunc(limit, func() { s.overtime.Store(t.options.Seed == 0) })
 	s.out = newOutbox(t.plan, t.head.Control.Tasks, t.random)
 	return s
 }

@@ -90,6 +90,10 @@ type Function struct {
 	Settings []string `json:",omitempty"`
 }
 
+// Loops reports whether Lambda must let one chain of messages invoke the
+// function more than 16 times. Acks and timers come back to their sender.
+func (f Function) Loops() bool { return f.Trigger == Tasks || f.Trigger == Timers }
+
 // Grant allows the port methods of the same names on all that starts with Prefix.
 type Grant struct {
 	Prefix string

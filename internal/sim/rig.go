@@ -1,31 +1,43 @@
-// Package sim runs the real engine on one goroutine, over the embedded ports
-// and a fake clock. With a seed, a run repeats exactly.
+// Package sim runs the real engine one invocation at a time, over the embedded
+// ports and a fake clock, with or without faults. With a seed, a run repeats exactly.
 package sim
 
 import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
-	"github.com/stormless/stormless/internal/deploy"
 	"github.com/stormless/stormless/internal/embedded"
 	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/fault"
+	"github.com/stormless/stormless/internal/manifest"
 	"github.com/stormless/stormless/internal/ops"
 	"github.com/stormless/stormless/internal/plan"
-	"github.com/stormless/stormless/internal/port"
 )
 
-// Rig is a topology that moves only when told to.
+// Rig is a topology that moves only when told to. Its Operator meets no faults.
 type Rig struct {
 	*ops.Operator
 	Clock *embedded.FakeClock
 	Cloud *embedded.Cloud
+	// Faults strikes the functions, by chance after Seed or where Plant says.
+	Faults *fault.Injector
+	// Watch, if set, is shown the port calls of functions, as fault.Invocation's is.
+	Watch func(function string, call fault.Call, entries any)
 
 	options engine.Options
-	engine  *engine.Engine
+	// fleets are the programs that serve, the newest last.
+	fleets    []*fleet
+	running   *invocation
+	suspended []*invocation
 	// nextRound is when the janitor runs next.
 	nextRound time.Time
+
+	// The loop guard knows a message by the address of its body.
+	chains    map[*byte]chain
+	functions []manifest.Function
 }
 
 // New builds a plan and readies it. The seed defaults to 1, and logs to nowhere.
@@ -34,8 +46,9 @@ func New(p *plan.Plan, options engine.Options) (*Rig, error) {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	r := &Rig{Clock: new(embedded.FakeClock), options: options}
+	r := &Rig{Clock: new(embedded.FakeClock), options: options, chains: map[*byte]chain{}}
 	r.Cloud = embedded.New(r.Clock)
+	r.Faults = fault.New(r.Cloud)
 	r.nextRound = r.Clock.Now()
 	return r, r.Deploy(p)
 }
@@ -45,36 +58,45 @@ func (r *Rig) Deploy(p *plan.Plan) error {
 	if err := p.Build(); err != nil {
 		return err
 	}
+	return errors.Join(r.retire(), r.Overlap(p))
+}
+
+// Overlap begins a deploy: until Deploy, an invocation may run the old program or the new.
+func (r *Rig) Overlap(p *plan.Plan) error {
+	if err := p.Build(); err != nil {
+		return err
+	}
 	r.Operator = ops.New(r.newEngine(p), r.Cloud.Ports())
-	r.engine = r.newEngine(p)
+	r.fleets, r.functions = append(r.fleets, &fleet{plan: p}), nil
 	return nil
 }
 
-// newEngine starts a process, with randomness of its own.
-func (r *Rig) newEngine(p *plan.Plan) *engine.Engine {
-	r.options.Seed += 1 << 32
-	return engine.New(p, r.options)
+// Close kills what is suspended, and closes what handlers opened.
+func (r *Rig) Close() error {
+	for _, in := range r.suspended {
+		in.stop()
+	}
+	r.suspended = nil
+	return r.retire()
 }
 
-// Close closes what handlers opened.
-func (r *Rig) Close() error { return r.engine.Close() }
-
-// Step runs the janitor if it is due, and then one invocation if any task is
-// ready. It reports whether there was one.
+// Step runs the janitor if it is due, and then one invocation, until it ends or
+// a fault suspends it. It reports whether there was one.
 func (r *Rig) Step(ctx context.Context) (bool, error) {
 	if now := r.Clock.Now(); !now.Before(r.nextRound) {
 		r.nextRound = now.Truncate(ops.JanitorPeriod).Add(ops.JanitorPeriod)
-		if err := r.Round(ctx); err != nil {
+		if err := r.janitor(ctx, (*ops.Operator).Round); err != nil {
 			return false, err
 		}
 	}
 	ready := r.Cloud.Ready()
+	if in := r.waking(len(ready) == 0); in != nil {
+		return true, r.proceed(ctx, in)
+	}
 	if len(ready) == 0 {
 		return false, nil
 	}
-	deliveries := r.Cloud.Receive(ready[0], port.MaxBatch, deploy.TaskTimeout+deploy.VisibilityMargin)
-	unfinished, err := r.engine.Handle(ctx, r.Cloud.Ports(), deliveries)
-	return true, errors.Join(err, r.Cloud.FinishExcept(deliveries, unfinished))
+	return true, r.deliver(ctx, ready)
 }
 
 // Run steps until nothing is ready, leaving the clock as it is.
@@ -88,10 +110,14 @@ func (r *Rig) Run(ctx context.Context) error {
 
 // next returns when something can next happen.
 func (r *Rig) next() time.Time {
-	if next, ok := r.Cloud.Next(); ok && next.Before(r.nextRound) {
-		return next
+	times := []time.Time{r.nextRound}
+	if next, ok := r.Cloud.Next(); ok {
+		times = append(times, next)
 	}
-	return r.nextRound
+	for _, in := range r.suspended {
+		times = append(times, in.until)
+	}
+	return slices.MinFunc(times, time.Time.Compare)
 }
 
 // Advance moves the clock, running all that falls due on the way.
@@ -123,7 +149,7 @@ func (r *Rig) Drain(ctx context.Context) error {
 		if err == nil {
 			err = ops.Stuck(tasks)
 		}
-		if err != nil || quiet && r.Cloud.Queued() == 0 {
+		if err != nil || quiet && r.Cloud.Queued() == 0 && len(r.suspended) == 0 {
 			return err
 		}
 	}

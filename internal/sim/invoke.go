@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/stormless/stormless/internal/deploy"
+	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/fault"
+	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/port"
+)
+
+// invocation is a function's run as a coroutine, so that a fault can suspend
+// it at any port call while others go on.
+type invocation struct {
+	*fault.Invocation
+	resume func() (fault.Kind, bool)
+	stop   func()
+	err    error
+	// A suspended one waits for a time, and then for so many more steps or for idleness.
+	until time.Time
+	steps int
+}
+
+// work is what a function does with its process and its ports.
+type work func(*engine.Engine, port.Ports) (unfinished []port.Delivery, err error)
+
+// deliver invokes a component on the messages of a ready task.
+func (r *Rig) deliver(ctx context.Context, ready []port.Task) error {
+	if r.Faults.Strikes(fault.Overlap, ready[0].Component) {
+		i := r.Faults.IntN(len(ready))
+		ready[0], ready[i] = ready[i], ready[0]
+	}
+	function := ready[0].Component
+	deliveries := r.Faults.Receive(deploy.TaskTimeout+deploy.VisibilityMargin, ready[0], ready[1:]...)
+	if len(deliveries) == 0 {
+		return nil
+	}
+	return r.invoke(ctx, function, deliveries, func(e *engine.Engine, ports port.Ports) ([]port.Delivery, error) {
+		return e.Handle(timed{ctx}, ports, deliveries)
+	})
+}
+
+// timed gives the engine an invocation's time to plan with, by the fake clock.
+type timed struct{ context.Context }
+
+func (timed) Deadline() (time.Time, bool) { return time.Now().Add(deploy.TaskTimeout), true }
+
+func (r *Rig) janitor(ctx context.Context, round func(*ops.Operator, context.Context) error) error {
+	return r.invoke(ctx, plan.JanitorFunction, nil, func(e *engine.Engine, ports port.Ports) ([]port.Delivery, error) {
+		return nil, round(ops.New(e, ports), ctx)
+	})
+}
+
+func (r *Rig) invoke(ctx context.Context, function string, deliveries []port.Delivery, do work) error {
+	f := r.fleetFor(function)
+	in := &invocation{Invocation: r.Faults.Begin(function, deliveries)}
+	chain, err := r.follow(function, deliveries)
+	if err != nil {
+		return err
+	}
+	in.Watch = func(call fault.Call, entries any) {
+		r.extend(chain, call, entries)
+		if r.Watch != nil {
+			r.Watch(function, call, entries)
+		}
+	}
+	e := r.acquire(f, function)
+	in.resume, in.stop = iter.Pull(func(yield func(fault.Kind) bool) {
+		in.Pause = func(kind fault.Kind) {
+			if !yield(kind) {
+				in.Crash()
+			}
+		}
+		in.err = errors.Join(in.End(do(e, in.Ports(r.Cloud.Ports()))), r.release(f, e, in.Crashed()))
+	})
+	return r.proceed(ctx, in)
+}
+
+// proceed runs an invocation until it ends or is suspended.
+func (r *Rig) proceed(ctx context.Context, in *invocation) error {
+	r.running = in
+	kind, suspended := in.resume()
+	if !suspended {
+		return in.err
+	}
+	r.suspended = append(r.suspended, in)
+	in.steps = 1 + r.Faults.IntN(6)
+	switch kind {
+	case fault.SweepRace:
+		return r.janitor(ctx, (*ops.Operator).Sweep)
+	case fault.Stall:
+		in.steps += 1 + r.Faults.IntN(40)
+		if r.Faults.Strikes(fault.Delay, "") {
+			in.until = r.Clock.Now().Add(time.Duration(r.Faults.IntN(600)) * time.Second)
+		}
+	}
+	return nil
+}
+
+// waking takes a suspended invocation that has waited enough off the list.
+func (r *Rig) waking(idle bool) *invocation {
+	for i, in := range r.suspended {
+		if in.steps--; (idle || in.steps < 0) && !in.until.After(r.Clock.Now()) {
+			r.suspended = slices.Delete(r.suspended, i, i+1)
+			return in
+		}
+	}
+	return nil
+}
+
+// Kill, called from a handler, kills the process that runs it.
+func (r *Rig) Kill() { r.running.Crash() }
