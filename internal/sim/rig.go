@@ -155,3 +155,9 @@ func (r *Rig) Drain(ctx context.Context) error {
 	}
 	return errors.New("the topology did not fall quiet in " + maxDrain.String())
 }
+
+// Budgets returns options with a seed and, chosen by it, budgets so small that
+// a few tuples cut steps short and send envelopes as blobs.
+func Budgets(seed uint64) engine.Options {
+	return engine.Options{Seed: seed, StepBytes: []int{0, 40, 150, 1000}[seed%4], InlineBytes: []int{0, 1, 150}[seed%3]}
+}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/fault"
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/internal/sim"
 	"github.com/stormless/stormless/pkg/topology"
@@ -43,7 +44,10 @@ type Run struct {
 // Option adjusts a run.
 type Option struct{ apply func(*settings) }
 
-type settings struct{ engine engine.Options }
+type settings struct {
+	engine engine.Options
+	faults fault.Kind
+}
 
 // Logger sends the engine's and the handlers' logs somewhere. By default they are dropped.
 func Logger(logger *slog.Logger) Option {
@@ -63,6 +67,7 @@ func Start(t testing.TB, top *topology.Topology, options ...Option) *Run {
 	var err error
 	r.rig, err = sim.New(r.tapped(top), s.engine)
 	r.must(err)
+	r.rig.Faults.Seed(s.engine.Seed, s.faults)
 	plan.Fill(r, r.rig)
 	t.Cleanup(r.close)
 	return r
