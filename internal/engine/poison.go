@@ -38,7 +38,8 @@ func (t *turn) openProbe() (maxCalls int, err error) {
 		h.Probe = &head.Probe{}
 	}
 	p := h.Probe
-	if p.Runner != 0 && p.Runner != t.Engine.id {
+	// A process that has just overtaken this one is not dead.
+	if p.Runner != 0 && p.Runner != t.Engine.id && t.tries == 0 {
 		t.narrow(p)
 	}
 	if p.Runner = t.Engine.id; p.Deaths == 0 {

@@ -26,6 +26,8 @@ type turn struct {
 	messages []*inbound
 	// settled are trees that a full spout found whole by itself.
 	settled []uint64
+	// tries counts how often another writer has got ahead.
+	tries int
 }
 
 // inbound is a delivery, read.
@@ -46,17 +48,15 @@ func (in *invocation) turn(deliveries []port.Delivery) (done int, wait time.Dura
 	if t.component == nil {
 		return 0, 0, fmt.Errorf("this program has no component %q", id.Component)
 	}
-	for _, d := range deliveries {
-		m := &inbound{Delivery: d}
-		if m.Message, m.unreadable = wire.DecodeMessage(d.Body); errors.Is(m.unreadable, format.ErrNewer) {
-			return 0, 0, m.unreadable
+	for ; ; t.tries++ {
+		// A step uses up the messages that it takes, also one that fails to commit.
+		if t.messages, err = read(deliveries[done:]); err != nil {
+			return done, 0, err
 		}
-		t.messages = append(t.messages, m)
-	}
-	for tries := 0; ; tries++ {
-		t.task = in.cache.take(id)
+		t.task, t.settled = in.cache.take(id), nil
 		wait, err = t.run()
-		if !overtaken(err) || tries == head.Rereads {
+		done = len(deliveries) - len(t.messages)
+		if !overtaken(err) || t.tries == head.Rereads {
 			break
 		}
 	}
@@ -65,7 +65,19 @@ func (in *invocation) turn(deliveries []port.Delivery) (done int, wait time.Dura
 	} else {
 		t.closeProbe()
 	}
-	return len(deliveries) - len(t.messages), wait, err
+	return done, wait, err
+}
+
+func read(deliveries []port.Delivery) ([]*inbound, error) {
+	messages := make([]*inbound, len(deliveries))
+	for i, d := range deliveries {
+		m := &inbound{Delivery: d}
+		if m.Message, m.unreadable = wire.DecodeMessage(d.Body); errors.Is(m.unreadable, format.ErrNewer) {
+			return nil, m.unreadable
+		}
+		messages[i] = m
+	}
+	return messages, nil
 }
 
 func (t *turn) run() (wait time.Duration, err error) {
