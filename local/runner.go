@@ -82,6 +82,7 @@ func Open(t *topology.Topology, options Options) (*Runner, error) {
 	session := &ops.Session{
 		Operator: ops.New(r.newEngine(), r.cloud.Ports()),
 		Watch:    ops.Watch{Every: 100 * time.Millisecond, Nudge: r.idle, Look: r.failure},
+		Oldest:   r.cloud.Oldest,
 	}
 	if options.Meter != nil {
 		r.meter = meter.New()

@@ -27,6 +27,7 @@ func (s *step) commit() (*head.Effects, error) {
 	h.Probe = survived(h.Probe)
 	h.Counts.Emitted += uint64(s.out.tuples)
 	h.Counts.Busy += s.now() - s.started
+	h.Counts.Steps++
 	h.Counts.Stepped = s.started
 
 	var blobs []port.Blob

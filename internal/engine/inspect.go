@@ -20,6 +20,10 @@ func (e *Engine) View(ctx context.Context, ports port.Ports, id port.Task, look 
 // The last step's effects are kept, as they may not be done yet.
 func (e *Engine) Edit(ctx context.Context, ports port.Ports, id port.Task, change func(*head.Head, *state.Store) (bool, error)) error {
 	return e.visit(ctx, ports, id, func(t *task) error {
+		// Loading a large state can outlast a step. Catching up is quick.
+		if err := t.load(ctx, ports); err != nil {
+			return err
+		}
 		if err := e.adoptControl(ctx, ports, t.head); err != nil {
 			return err
 		}
@@ -30,14 +34,35 @@ func (e *Engine) Edit(ctx context.Context, ports port.Ports, id port.Task, chang
 	})
 }
 
+// EditHead is Edit for a change that needs no state, and so loads none.
+func (e *Engine) EditHead(ctx context.Context, ports port.Ports, id port.Task, change func(*head.Head) bool) error {
+	for tries := 0; ; tries++ {
+		h, err := head.Load(ctx, ports, id, nil)
+		if err == nil && change(h) {
+			err = h.Save(ctx, ports, head.Writer{Task: id, Step: h.Step + 1, Attempt: e.fork().Uint64()}, nil, nil)
+		}
+		if err == nil {
+			return nil
+		}
+		// A busy task wins often, but a try is cheap.
+		if !overtaken(err) || tries == 50*head.Rereads {
+			return fmt.Errorf("task %s: %w", id, err)
+		}
+	}
+}
+
+func (t *task) load(ctx context.Context, ports port.Ports) error {
+	if err := t.refresh(ctx, ports); err != nil {
+		return err
+	}
+	return t.sync(ctx, ports.Blobs)
+}
+
 // visit runs use on the latest head and state, again if a step came between.
 func (e *Engine) visit(ctx context.Context, ports port.Ports, id port.Task, use func(*task) error) error {
 	for tries := 0; ; tries++ {
 		t := e.cache.take(id)
-		err := t.refresh(ctx, ports)
-		if err == nil {
-			err = t.sync(ctx, ports.Blobs)
-		}
+		err := t.load(ctx, ports)
 		if err == nil {
 			err = use(t)
 		}

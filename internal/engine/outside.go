@@ -18,8 +18,8 @@ const (
 	// an SDK's retries. Identities expire on its multiples, so that an idle
 	// task is seldom woken to forget them.
 	rememberGrain = 15 * time.Minute
-	// controlAge is how old the task counts may be that outside input is routed by.
-	controlAge = 5 * time.Second
+	// ControlAge is how old the task counts may be that outside input is routed by.
+	ControlAge = 5 * time.Second
 )
 
 // Intake returns the way in for input from outside.
@@ -35,11 +35,11 @@ func (in intake) World() plan.World { return in.world(in.ports) }
 
 // Submit implements plan.Intake.
 func (in intake) Submit(ctx context.Context, s plan.Submission) (plan.Receipt, error) {
-	now, random := in.ports.Clock.Now(), in.fork()
-	control, err := in.recentControl(ctx, in.ports.Table, now)
+	control, err := in.routing(ctx, in.ports, s)
 	if err != nil {
 		return plan.Receipt{}, err
 	}
+	now, random := in.ports.Clock.Now(), in.fork()
 	out := newOutbox(in.plan, control.Tasks, random)
 	defer out.recycle()
 	tasks := control.Tasks[s.Input.To.Name]
@@ -95,7 +95,7 @@ func (e *Engine) recentControl(ctx context.Context, table port.Table, now time.T
 	e.mu.Lock()
 	control, read := e.control, e.controlRead
 	e.mu.Unlock()
-	if now.Sub(read) < controlAge {
+	if now.Sub(read) < ControlAge {
 		return control, nil
 	}
 	control, err := e.Control(ctx, table)

@@ -20,11 +20,14 @@ const (
 	minFullWait = 20 * time.Millisecond
 )
 
+// stopped reports whether a spout reads nothing until an operator lets it.
+func (t *turn) stopped() bool { return t.head.Control.Holding() || t.head.Spout.Halted != "" }
+
 // hasRoom reports whether a spout may start another tree. Its window holds a
 // step's worth of bytes for each task of its widest consumer, and two more.
 func (t *turn) hasRoom() bool {
 	h := t.head
-	if h.Control.Paused || h.Spout.Halted != "" {
+	if t.stopped() {
 		return false
 	}
 	if len(h.Spout.Pending) < 4 {
@@ -58,7 +61,7 @@ func (t *turn) intakeWait(now int64) (time.Duration, error) {
 	switch {
 	case !t.gated(m):
 		return 0, nil
-	case h.Control.Paused || h.Spout.Halted != "":
+	case t.stopped() && len(h.Spout.Pending) == 0:
 		return pausedWait, nil
 	case t.hasRoom():
 		return t.lingering(m, now), nil

@@ -130,7 +130,7 @@ func (t *turn) begun(m *inbound) bool {
 func (t *turn) wait() (time.Duration, error) {
 	now := t.now()
 	switch h := t.head; {
-	case h.Control.Frozen:
+	case h.Control.Freezes(t.component.Name):
 		return frozenWait, nil
 	case h.Retry != nil && h.Retry.Next > now:
 		return time.Duration(h.Retry.Next - now), nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/stormless/stormless/internal/format"
 	"github.com/stormless/stormless/internal/port"
@@ -20,9 +21,45 @@ type Control struct {
 	Tasks map[string]int `cbor:"2,keyasint"`
 	// Paused stops spouts from taking input.
 	Paused bool `cbor:"3,keyasint,omitempty"`
-	// Frozen stops every step, while an operator moves or copies state.
-	Frozen bool `cbor:"4,keyasint,omitempty"`
+	// Frozen components take no step, while an operator moves or copies state.
+	Frozen []string `cbor:"4,keyasint,omitempty"`
+	// Revision is the item's version. It tells a later copy from an earlier.
+	Revision uint64 `cbor:"5,keyasint,omitempty"`
+	// Widest is the most tasks that a rescaled bolt has had. Those past its live
+	// count are retired: they keep their heads, so that no sequence starts again.
+	Widest    map[string]int `cbor:"6,keyasint,omitempty"`
+	Operation *Operation     `cbor:"7,keyasint,omitempty"`
 }
+
+// Operation is a command that needs the topology to itself, such as a rescale.
+// It holds back input as a pause does.
+type Operation struct {
+	// Command is how to ask for it again.
+	Command string `cbor:"1,keyasint"`
+	// Owner is the Revision at which its last run began. Any earlier run must stop.
+	Owner uint64 `cbor:"2,keyasint"`
+	Since int64  `cbor:"3,keyasint"`
+	// Moving means that state has begun to move, so the only way is forward.
+	Moving bool `cbor:"4,keyasint,omitempty"`
+}
+
+// Advice says what an operator who finds the operation should do.
+func (op *Operation) Advice() string {
+	advice := "'" + op.Command + "' is under way; if it was interrupted, repeat it"
+	if op.Moving {
+		return advice
+	}
+	return advice + ", or call it off with 'resume'"
+}
+
+// Holding reports whether new input waits.
+func (c *Control) Holding() bool { return c.Paused || c.Operation != nil }
+
+// Freezes reports whether a component may take no step.
+func (c *Control) Freezes(component string) bool { return slices.Contains(c.Frozen, component) }
+
+// Retires reports whether a rescale has left a task with no part to play.
+func (c *Control) Retires(task port.Task) bool { return task.Index >= c.Tasks[task.Component] }
 
 // UpdateControl reads the control item and stores it again if change says so.
 func UpdateControl(ctx context.Context, table port.Table, change func(*Control) bool) (Control, error) {
@@ -40,7 +77,8 @@ func UpdateControl(ctx context.Context, table port.Table, change func(*Control) 
 		if !change(&control) {
 			return control, nil
 		}
-		err = table.Put(ctx, port.Item{Key: ControlKey(), Version: items[0].Version + 1, Data: controlFormat.Marshal(control)})
+		control.Revision = items[0].Version + 1
+		err = table.Put(ctx, port.Item{Key: ControlKey(), Version: control.Revision, Data: controlFormat.Marshal(control)})
 		if !errors.Is(err, port.ErrConflict) {
 			return control, err
 		}

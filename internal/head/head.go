@@ -143,7 +143,8 @@ type Counts struct {
 	Parked uint64 `cbor:"4,keyasint,omitempty"`
 	Lost   uint64 `cbor:"5,keyasint,omitempty"`
 	// Busy is the time spent in steps before their commit.
-	Busy int64 `cbor:"6,keyasint,omitempty"`
+	Busy  int64  `cbor:"6,keyasint,omitempty"`
+	Steps uint64 `cbor:"10,keyasint,omitempty"`
 	// Stepped is the time of the last step.
 	Stepped int64 `cbor:"7,keyasint,omitempty"`
 	// Error is the last that a handler returned, at ErrorTime.

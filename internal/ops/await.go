@@ -14,6 +14,23 @@ type Watch struct {
 	Nudge <-chan struct{}
 	// Look, if set, is shown the heads each time. Its error ends the wait.
 	Look func([]Task) error
+	// Move, if set, is called before each wait, for a topology that does not run by itself.
+	Move func(context.Context) error
+}
+
+// pass waits for the next look.
+func (w Watch) pass(ctx context.Context) error {
+	if w.Move != nil {
+		if err := w.Move(ctx); err != nil {
+			return err
+		}
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(w.Every):
+	case <-w.Nudge:
+	}
+	return context.Cause(ctx)
 }
 
 // Complete waits for a bounded input: until it is processed, and then until
@@ -32,8 +49,6 @@ func (o *Operator) Complete(ctx context.Context, receipts []plan.Receipt, watch 
 // Await returns once the submissions have been taken and the topology is
 // quiet, or with the reason why it never will be.
 func (o *Operator) Await(ctx context.Context, receipts []plan.Receipt, watch Watch) error {
-	ticker := time.NewTicker(watch.Every)
-	defer ticker.Stop()
 	for {
 		// In this order: whatever was queued shows in the heads that are read after.
 		var err error
@@ -56,11 +71,8 @@ func (o *Operator) Await(ctx context.Context, receipts []plan.Receipt, watch Wat
 		if err != nil || empty && quiet {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-ticker.C:
-		case <-watch.Nudge:
+		if err := watch.pass(ctx); err != nil {
+			return err
 		}
 	}
 }

@@ -35,10 +35,10 @@ func (o *Operator) Revive(ctx context.Context, late time.Duration) error {
 	now := o.Ports.Clock.Now().UnixNano()
 	var asleep []port.Task
 	for _, t := range tasks {
-		unstarted := t.Started != t.Of.StartPrint() && !control.Paused
+		unstarted := t.Started != t.Of.StartPrint() && !control.Holding() && !control.Retires(t.Task)
 		// A wake-up would only queue behind what the task is already waiting on.
-		waiting := t.Control.Frozen || t.Retry != nil && t.Retry.Next > now-int64(late)
-		overdue := t.Due != 0 && t.Due <= now-int64(late) || t.LazyDue != 0 && t.LazyDue <= now && !control.Paused
+		waiting := t.Control.Freezes(t.Component) || t.Retry != nil && t.Retry.Next > now-int64(late)
+		overdue := t.Due != 0 && t.Due <= now-int64(late) || t.LazyDue != 0 && t.LazyDue <= now && !control.Holding()
 		if (unstarted || overdue) && !waiting {
 			asleep = append(asleep, t.Task)
 		}

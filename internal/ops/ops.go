@@ -11,6 +11,7 @@ import (
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/internal/port"
+	"github.com/stormless/stormless/internal/state"
 )
 
 // Operator acts on one topology. It is safe for concurrent use.
@@ -45,7 +46,7 @@ type Task struct {
 	*head.Head
 }
 
-// Tasks reads the head of every task. They are not read at one instant.
+// Tasks reads the head of every task, also of a retired one. They are not read at one instant.
 func (o *Operator) Tasks(ctx context.Context) (head.Control, []Task, error) {
 	control, err := o.engine.Control(ctx, o.Ports.Table)
 	if err != nil {
@@ -53,7 +54,7 @@ func (o *Operator) Tasks(ctx context.Context) (head.Control, []Task, error) {
 	}
 	var ids []port.Task
 	for _, c := range o.Plan.Components {
-		ids = append(ids, tasksOf(c, control)...)
+		ids = append(ids, everyTaskOf(c, control)...)
 	}
 	heads, err := head.LoadAll(ctx, o.Ports, ids)
 	if err != nil {
@@ -66,18 +67,30 @@ func (o *Operator) Tasks(ctx context.Context) (head.Control, []Task, error) {
 	return control, tasks, nil
 }
 
+// everyTaskOf returns a component's live tasks and then its retired ones.
+func everyTaskOf(c *plan.Component, control head.Control) []port.Task {
+	return numbered(c.Name, max(control.Tasks[c.Name], control.Widest[c.Name]))
+}
+
 func tasksOf(c *plan.Component, control head.Control) []port.Task {
-	tasks := make([]port.Task, control.Tasks[c.Name])
+	return numbered(c.Name, control.Tasks[c.Name])
+}
+
+func numbered(component string, count int) []port.Task {
+	tasks := make([]port.Task, count)
 	for i := range tasks {
-		tasks[i] = port.Task{Component: c.Name, Index: i}
+		tasks[i] = port.Task{Component: component, Index: i}
 	}
 	return tasks
 }
 
 // Parked is how many dead letters the task holds.
-func (t Task) Parked() int {
+func (t Task) Parked() int { return t.len(state.Name{Table: head.Letters}) }
+
+// len counts the keys of one of the task's spaces.
+func (t Task) len(name state.Name) int {
 	for _, space := range t.State.Spaces {
-		if space.Name.Table == head.Letters {
+		if space.Name == name {
 			return space.Len
 		}
 	}

@@ -80,18 +80,26 @@ const patience = 7
 // Stuck returns why a run should stop waiting, if it should. What is in flight
 // behind a spout that has stopped is let finish first.
 func Stuck(tasks []Task) error {
-	drained := Drained(tasks)
+	if err := heldUp(tasks); err != nil || !Drained(tasks) {
+		return err
+	}
 	for _, t := range tasks {
-		switch retry := t.Retry; {
-		case retry != nil && retry.Held && (retry.Hopeless || retry.Failures > patience):
-			return fmt.Errorf("task %s is held up: %s", t.Task, retry.Cause)
-		case !drained:
+		switch {
 		case t.Spout.Halted != "":
 			return fmt.Errorf("task %s %w: %s", t.Task, ErrHalted, t.Spout.Halted)
 		case t.Spout.Status.Blocked != "":
 			return fmt.Errorf("task %s is blocked: %s", t.Task, t.Spout.Status.Blocked)
 		case t.Control.Paused:
 			return errors.New("the topology is paused: resume it")
+		}
+	}
+	return nil
+}
+
+func heldUp(tasks []Task) error {
+	for _, t := range tasks {
+		if retry := t.Retry; retry != nil && retry.Held && (retry.Hopeless || retry.Failures > patience) {
+			return fmt.Errorf("task %s is held up: %s", t.Task, retry.Cause)
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/stormless/stormless/internal/meter"
 	"github.com/stormless/stormless/internal/plan"
@@ -16,6 +17,8 @@ type Session struct {
 	Watch Watch
 	// Meter, if set, is billed for input, but not for looking.
 	Meter *meter.Meter
+	// Oldest, if set, gives the age of the oldest message in a component's queue.
+	Oldest func(ctx context.Context, component string) (time.Duration, error)
 }
 
 // Source returns the source of a name, or with no name the first.

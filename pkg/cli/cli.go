@@ -88,13 +88,16 @@ type program struct {
 }
 
 func (p *program) commands() []*cobra.Command {
-	return []*cobra.Command{
+	return append(p.lifecycleCommands(),
+		p.statusCommand(),
+		p.graphCommand(),
+		p.lettersCommand(),
 		p.runCommand(),
 		p.serveCommand(),
 		p.sendCommand(),
 		p.stateCommand(),
 		p.describeCommand(),
-	}
+	)
 }
 
 // usageError is a command that cannot be meant as it was given.

@@ -3,15 +3,18 @@ package cli
 import (
 	"fmt"
 	"net/http"
+
+	"github.com/stormless/stormless/internal/opsapi"
 )
 
 // console is what serve has beside the gateway's routes, and the deployed
 // gateway lacks: the dashboard at / and the operator's API. It stands behind
 // gateway.Guard, which lets other sites do nothing but link to /.
-func (p *program) console(_ *target) http.Handler {
+func (p *program) console(t *target) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, "%s is running.\n", p.plan.Name)
 	})
+	mux.Handle(opsapi.Prefix, opsapi.Handler(t.Session))
 	return mux
 }

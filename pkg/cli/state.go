@@ -22,17 +22,13 @@ func (p *program) stateCommand() *cobra.Command {
 		Args:  cobra.RangeArgs(1, 2),
 	}
 	asJSON := jsonFlag(cmd)
-	return p.withTarget(cmd, reads, func(ctx context.Context, t *target, args []string) error {
-		table, err := t.Table(args[0])
-		if err != nil {
-			return err
-		}
+	return p.withConsole(cmd, reads, func(ctx context.Context, c ops.Console, args []string) error {
 		if len(args) == 1 {
-			return p.printTables(ctx, t, []*plan.Table{table}, *asJSON)
+			return p.printTables(ctx, c, []*plan.Table{{Name: args[0]}}, *asJSON)
 		}
-		rows, err := t.Lookup(ctx, table, args[1])
+		rows, err := c.State(ctx, args[0], &args[1])
 		if err == nil && len(rows) == 0 {
-			err = fmt.Errorf("state %q has no key %q", table.Name, args[1])
+			err = fmt.Errorf("state %q has no key %q", args[0], args[1])
 		}
 		for _, row := range rows {
 			if *asJSON {
@@ -48,11 +44,11 @@ func (p *program) stateCommand() *cobra.Command {
 func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON Lines") }
 
 // printTables prints key and value, after the table's name if there are several.
-func (p *program) printTables(ctx context.Context, t *target, tables []*plan.Table, asJSON bool) error {
+func (p *program) printTables(ctx context.Context, c ops.Console, tables []*plan.Table, asJSON bool) error {
 	slices.SortFunc(tables, func(a, b *plan.Table) int { return strings.Compare(a.Name, b.Name) })
 	out := bufio.NewWriterSize(p.stdout, 64<<10)
 	for _, table := range tables {
-		rows, err := t.Rows(ctx, table)
+		rows, err := c.State(ctx, table.Name, nil)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -27,6 +28,9 @@ const (
 	reads need = iota
 	// keeps needs one that outlasts the command.
 	keeps
+	// moves is reads that may have to finish what is in flight. An embedded
+	// runner starts only then.
+	moves
 	// runs starts an embedded one, in memory if need be.
 	runs
 )
@@ -49,7 +53,7 @@ func (p *program) withTarget(cmd *cobra.Command, need need, act func(ctx context
 	flags.StringVar(&t.flags.data, "data", "", "keep the embedded runner's queues and state in this `folder`")
 	flags.StringVar(&t.flags.stack, "stack", "", "act on the deployed stack of this `name`")
 	cmd.MarkFlagsMutuallyExclusive("data", "stack")
-	if need == runs {
+	if need >= moves {
 		flags.StringVar(&t.flags.out, "out", "", "have the embedded runner's sinks write to this `folder`")
 		flags.StringVar(&t.flags.meter, "meter", "", "write what AWS would bill to this `file`, as JSON")
 		cmd.MarkFlagsMutuallyExclusive("stack", "out")
@@ -77,14 +81,15 @@ func (p *program) connect(ctx context.Context, t *target) (err error) {
 	}
 	e := engine.New(p.plan, engine.Options{Bucket: t.stack.Bucket, Logger: p.logger(), CacheBytes: plan.MaxState})
 	t.Session = &ops.Session{Operator: ops.New(e, t.stack.Ports(t.aws)), Watch: ops.Watch{Every: 500 * time.Millisecond}}
+	t.Oldest = t.stack.Oldest(t.aws)
 	return nil
 }
 
 func (p *program) embed(ctx context.Context, t *target, need need, act func() error) (err error) {
 	if t.flags.data == "" && need != runs {
-		return usageError("say which topology: --data FOLDER or --stack NAME")
+		return usageError("say which topology: --data FOLDER, --stack NAME or --url ADDRESS")
 	}
-	if need == reads {
+	if need == reads || need == moves {
 		if _, err := os.Stat(t.flags.data); err != nil {
 			return fmt.Errorf("no data folder: %w", err)
 		}
@@ -103,8 +108,14 @@ func (p *program) embed(ctx context.Context, t *target, need need, act func() er
 	}
 	defer func() { err = errors.Join(err, t.runner.Close()) }()
 	t.Session = plan.Held(t.runner)
+	start := sync.OnceValue(func() error { return t.runner.Start(ctx) })
+	t.Watch.Move = func(context.Context) error { return start() }
 	if need == runs {
-		if err := t.runner.Start(ctx); err != nil {
+		// No other process has the folder, so an operation in it was interrupted.
+		if err := t.Unoccupied(ctx); err != nil {
+			return err
+		}
+		if err := start(); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,100 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/stormless/stormless/internal/head"
+)
+
+// Trouble is a kind of Concern.
+type Trouble string
+
+// The troubles.
+const (
+	// Parked is dead letters.
+	Parked Trouble = "parked"
+	// Gap is envelopes that never came.
+	Gap Trouble = "gap"
+	// Blocked is a task, a batch or an operation that cannot go on by itself.
+	Blocked Trouble = "blocked"
+	// Behind is work that is late.
+	Behind Trouble = "behind"
+	// Paused is the topology's switch.
+	Paused Trouble = "paused"
+)
+
+// Concern is something that needs an operator's attention.
+type Concern struct {
+	Trouble Trouble `json:"trouble"`
+	// Component is empty for the whole topology.
+	Component string `json:"component,omitempty"`
+	Count     int    `json:"count"`
+	// Text says what is wrong and what to do. It may quote a handler's error.
+	Text string `json:"text"`
+}
+
+// slowOperation is how long an operation may hold the topology before it counts as interrupted.
+const slowOperation = 15 * time.Minute
+
+// Concerns returns what the heads show to need attention.
+func Concerns(control head.Control, tasks []Task, now time.Time) []Concern {
+	all := []Concern{}
+	add := func(trouble Trouble, component string, count int, format string, args ...any) {
+		if count > 0 {
+			all = append(all, Concern{trouble, component, count, fmt.Sprintf(format, args...)})
+		}
+	}
+	if op := control.Operation; op != nil {
+		trouble := Paused
+		if now.Sub(time.Unix(0, op.Since)) > slowOperation {
+			trouble = Blocked
+		}
+		add(trouble, "", 1, "%s", op.Advice())
+	} else if control.Paused {
+		add(Paused, "", 1, "the topology is paused, and its queues keep input for 14 days; 'resume' goes on")
+	}
+	var astray, parked, overdue int
+	for i, t := range tasks {
+		if t.Step > 0 && control.Operation == nil && (t.Control.Paused != control.Paused || t.Control.Operation != nil) {
+			astray++
+		}
+		if r := t.Retry; r != nil && r.Held {
+			add(Blocked, t.Component, 1, "task %s is held up after %d failures: %s", t.Task, r.Failures, r.Cause)
+		}
+		if t.Spout.Halted != "" {
+			add(Blocked, t.Component, 1, "task %s halted: %s; 'resume' goes on", t.Task, t.Spout.Halted)
+		}
+		if t.Spout.Status.Blocked != "" {
+			add(Blocked, t.Component, 1, "task %s is blocked: %s", t.Task, t.Spout.Status.Blocked)
+		}
+		add(Gap, t.Component, int(t.Counts.Lost), "%d envelopes for task %s never came; 'dead-letters list --cause lost:' says from where", t.Counts.Lost, t.Task)
+		parked, overdue = parked+t.Parked(), overdue+t.overdueTrees(now)
+		if i+1 == len(tasks) || tasks[i+1].Of != t.Of {
+			add(Parked, t.Component, parked, "%s holds %d dead letters; see 'dead-letters list --bolt %[1]s'", t.Component, parked)
+			add(Behind, t.Component, overdue, "%d trees of %s have been pending for over %v; look for a backlog downstream", overdue, t.Component, overdueAfter)
+			parked, overdue = 0, 0
+		}
+	}
+	add(Blocked, "", astray, "%d tasks missed the last command, which was interrupted; repeat it, or run 'pause' or 'resume'", astray)
+	return all
+}
+
+// ageBacklogs fills in the age of each backlog, and returns those that are old.
+func (s *Session) ageBacklogs(ctx context.Context, status *Status) (all []Concern) {
+	for i, c := range status.Components {
+		if c.Backlog == 0 || s.Oldest == nil {
+			continue
+		}
+		age, err := s.Oldest(ctx, c.Name)
+		status.Components[i].BacklogSeconds = age.Seconds()
+		queued := fmt.Sprintf("%s has %d messages queued", c.Name, c.Backlog)
+		if err != nil {
+			all = append(all, Concern{Behind, c.Name, c.Backlog, fmt.Sprintf("%s, of unknown age: %v", queued, err)})
+		} else if age >= overdueAfter && (!status.Paused || c.Kind != "spout") {
+			all = append(all, Concern{Behind, c.Name, c.Backlog, fmt.Sprintf("%s, the oldest for %v", queued, age.Round(time.Second))})
+		}
+	}
+	return all
+}

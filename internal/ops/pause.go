@@ -1,0 +1,187 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/state"
+)
+
+// ErrRefused reports a command that cannot be done as things stand. The text gives the remedy.
+var ErrRefused = errors.New("refused")
+
+func refusal(format string, args ...any) error {
+	return fmt.Errorf("%w: "+format, append([]any{ErrRefused}, args...)...)
+}
+
+func unfinished(op *head.Operation) error { return refusal("%s", op.Advice()) }
+
+// Pause stops spouts from taking input, which stays queued. What is in flight goes on.
+func (o *Operator) Pause(ctx context.Context) error {
+	_, err := o.command(ctx, func(c *head.Control) error {
+		c.Paused = true
+		return nil
+	})
+	return err
+}
+
+// Resume undoes a pause and a spout's halt, and calls off an operation that has moved nothing.
+func (o *Operator) Resume(ctx context.Context) error {
+	_, err := o.command(ctx, func(c *head.Control) error {
+		if c.Operation != nil && c.Operation.Moving {
+			return unfinished(c.Operation)
+		}
+		c.Paused, c.Frozen, c.Operation = false, nil, nil
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	_, tasks, err := o.Tasks(ctx)
+	if err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		if t.Spout.Halted == "" {
+			continue
+		}
+		err := o.engine.EditHead(ctx, o.Ports, t.Task, func(h *head.Head) bool {
+			h.Spout.Halted, h.Due = "", plan.AtOnce
+			return true
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return o.Revive(ctx, 0)
+}
+
+// command changes the control item and then every head's copy of it. Writing a
+// head also voids any step that began before.
+func (o *Operator) command(ctx context.Context, change func(*head.Control) error) (head.Control, error) {
+	control, err := o.engine.ChangeControl(ctx, o.Ports.Table, change)
+	if err != nil {
+		return control, err
+	}
+	for _, c := range o.Plan.Components {
+		for _, task := range everyTaskOf(c, control) {
+			err := o.engine.EditHead(ctx, o.Ports, task, func(h *head.Head) bool {
+				if h.Control.Revision >= control.Revision {
+					return false
+				}
+				if c.Spout != nil && h.Step > 0 && h.Control.Holding() && !control.Holding() {
+					// A spout that may not read asks for no wake-up.
+					h.Due = plan.AtOnce
+				}
+				h.Control = control
+				return true
+			})
+			if err != nil {
+				return control, err
+			}
+		}
+	}
+	return control, nil
+}
+
+// Drain pauses the topology and waits until nothing is in flight.
+func (s *Session) Drain(ctx context.Context) error {
+	if err := s.Pause(ctx); err != nil {
+		return err
+	}
+	if err := s.awaitCalls(ctx, s.Plan.Components); err != nil {
+		return err
+	}
+	return s.Settle(ctx)
+}
+
+// Settle waits until nothing is in flight. Unlike Await, it leaves out input
+// that spouts have yet to read.
+func (s *Session) Settle(ctx context.Context) error {
+	var before []Task
+	return s.until(ctx, func(tasks []Task) (bool, error) {
+		if !settled(tasks) {
+			before = nil
+			return false, errors.Join(heldUp(tasks), blocked(tasks))
+		}
+		same := before != nil && Same(before, tasks)
+		before = tasks
+		return same, nil
+	})
+}
+
+func settled(tasks []Task) bool {
+	return Drained(tasks) && !slices.ContainsFunc(tasks, Task.inFlight)
+}
+
+// inFlight reports work that the task has begun and not ended.
+func (t Task) inFlight() bool {
+	if t.Of.Spout != nil {
+		return len(t.Spout.Pending) > 0 || t.Cursor != nil && t.Cursor.Started() || t.Due != 0 && t.Due <= t.Counts.Stepped && t.Retry == nil
+	}
+	return t.Cursor != nil && t.Cursor.Started() || t.len(state.Name{Table: head.Batches}) > 0
+}
+
+func blocked(tasks []Task) error {
+	for _, t := range tasks {
+		if t.Spout.Status.Blocked != "" && t.inFlight() {
+			return fmt.Errorf("task %s is blocked: %s", t.Task, t.Spout.Status.Blocked)
+		}
+	}
+	return nil
+}
+
+// awaitCalls waits for the calls that gateways let in before they heard of the
+// last command, where those can reach any of the components.
+func (s *Session) awaitCalls(ctx context.Context, components []*plan.Component) error {
+	heard := s.Ports.Clock.Now()
+	if s.Intake().World().Deployed() {
+		heard = heard.Add(engine.ControlAge)
+	}
+	for _, root := range s.Plan.Roots {
+		if root.Entry == nil || !slices.ContainsFunc(root.Reached(), func(c *plan.Component) bool { return slices.Contains(components, c) }) {
+			continue
+		}
+		err := s.until(ctx, func(tasks []Task) (bool, error) {
+			backlog, err := s.Ports.Queues.Backlog(ctx, root.Entry.To.Name)
+			return backlog == 0 && !s.Ports.Clock.Now().Before(heard), errors.Join(err, heldUp(tasks))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// until reads the heads again and again, until done says so or fails.
+func (s *Session) until(ctx context.Context, done func([]Task) (bool, error)) error {
+	for {
+		_, tasks, err := s.Tasks(ctx)
+		if err == nil && s.Watch.Look != nil {
+			err = s.Watch.Look(tasks)
+		}
+		if err != nil {
+			return err
+		}
+		if ok, err := done(tasks); ok || err != nil {
+			return err
+		}
+		if err := s.Watch.pass(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Unoccupied returns an error if an operation has the topology to itself.
+func (o *Operator) Unoccupied(ctx context.Context) error {
+	control, err := o.engine.Control(ctx, o.Ports.Table)
+	if err == nil && control.Operation != nil {
+		return unfinished(control.Operation)
+	}
+	return err
+}

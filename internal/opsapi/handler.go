@@ -1,0 +1,166 @@
+// Package opsapi puts an [ops.Console] on HTTP, for the dashboard and for
+// commands that are given --url. It has no guard of its own.
+//
+//	GET  /api/status                 ops.Status
+//	GET  /api/state/{name}           []ops.Row; ?key= picks a key, ?limit= the first so many
+//	GET  /api/dead-letters           []ops.DeadLetter; ?bolt= ?cause= ?id= (repeatable) ?limit=
+//	POST /api/dead-letters/redrive   ops.Redriven; filtered alike
+//	POST /api/dead-letters/drop      {"dropped": n}; filtered alike
+//	POST /api/pause, resume, drain   {}
+//
+// A failure is {"error": text}, with 404 for an unknown name, 409 for a
+// refusal, 400 for a bad request and 500 for all else.
+package opsapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"github.com/stormless/stormless/internal/ops"
+)
+
+// Prefix starts every path of the API.
+const Prefix = "/api/"
+
+var errBadRequest = errors.New("bad request")
+
+// statuses are the errors that keep their identity across the wire.
+var statuses = map[int]error{
+	http.StatusBadRequest: errBadRequest,
+	http.StatusNotFound:   ops.ErrUnknown,
+	http.StatusConflict:   ops.ErrRefused,
+}
+
+type failure struct {
+	Error string `json:"error"`
+}
+
+type dropped struct {
+	Dropped int `json:"dropped"`
+}
+
+// Handler serves the API of a running topology.
+func Handler(s *ops.Session) http.Handler {
+	mux := http.NewServeMux()
+	answer(mux, "GET", "status", func(r *http.Request) (*ops.Status, error) { return s.Status(r.Context()) })
+	answer(mux, "GET", "state/{name}", func(r *http.Request) ([]ops.Row, error) { return state(s, r) })
+	answer(mux, "GET", "dead-letters", filtered(s.DeadLetters))
+	answer(mux, "POST", "dead-letters/redrive", filtered(s.Redrive))
+	answer(mux, "POST", "dead-letters/drop", filtered(func(ctx context.Context, f ops.Filter) (dropped, error) {
+		n, err := s.Drop(ctx, f)
+		return dropped{n}, err
+	}))
+	answer(mux, "POST", "pause", plain(s.Pause))
+	answer(mux, "POST", "resume", plain(s.Resume))
+	answer(mux, "POST", "drain", plain(s.Drain))
+	return mux
+}
+
+func answer[T any](mux *http.ServeMux, method, path string, do func(*http.Request) (T, error)) {
+	mux.HandleFunc(method+" "+Prefix+path, func(w http.ResponseWriter, r *http.Request) {
+		var body []byte
+		result, err := do(r)
+		if err == nil {
+			body, err = ops.PlainJSON(result)
+		}
+		if err != nil {
+			fail(w, err)
+			return
+		}
+		respond(w, http.StatusOK, body)
+	})
+}
+
+func fail(w http.ResponseWriter, err error) {
+	status := http.StatusInternalServerError
+	for code, kind := range statuses {
+		if errors.Is(err, kind) {
+			status = code
+		}
+	}
+	body, _ := ops.PlainJSON(failure{err.Error()}) // A string always encodes.
+	respond(w, status, body)
+}
+
+func respond(w http.ResponseWriter, status int, body []byte) {
+	setType(w, "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // The caller may have gone.
+}
+
+// setType also keeps a browser from running or keeping users' text.
+func setType(w http.ResponseWriter, contentType string) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+}
+
+func plain(do func(context.Context) error) func(*http.Request) (struct{}, error) {
+	return func(r *http.Request) (struct{}, error) { return struct{}{}, do(r.Context()) }
+}
+
+func filtered[T any](do func(context.Context, ops.Filter) (T, error)) func(*http.Request) (T, error) {
+	return func(r *http.Request) (result T, _ error) {
+		// A filter that was misspelt or cut short must not pick every letter.
+		query, err := queryOf(r, "bolt", "cause", "id", "limit")
+		if err != nil {
+			return result, err
+		}
+		limit, err := number(query, "limit")
+		if err != nil {
+			return result, err
+		}
+		return do(r.Context(), ops.Filter{Bolt: query.Get("bolt"), Cause: query.Get("cause"), IDs: query["id"], Limit: limit})
+	}
+}
+
+func state(s *ops.Session, r *http.Request) ([]ops.Row, error) {
+	query, err := queryOf(r, "key", "limit")
+	if err != nil {
+		return nil, err
+	}
+	limit, err := number(query, "limit")
+	if err != nil {
+		return nil, err
+	}
+	var key *string
+	if query.Has("key") {
+		key = &query["key"][0]
+	}
+	rows, err := s.State(r.Context(), r.PathValue("name"), key)
+	if limit > 0 {
+		rows = rows[:min(len(rows), limit)]
+	}
+	if rows == nil {
+		rows = []ops.Row{}
+	}
+	return rows, err
+}
+
+func queryOf(r *http.Request, known ...string) (url.Values, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errBadRequest, err)
+	}
+	for name := range query {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("%w: the parameters are %q, not %q", errBadRequest, known, name)
+		}
+	}
+	return query, nil
+}
+
+// number reads a parameter that is zero where it is missing.
+func number(query url.Values, name string) (int, error) {
+	n, err := strconv.Atoi(cmp.Or(query.Get(name), "0"))
+	if err != nil || n < 0 {
+		return 0, fmt.Errorf("%w: %s must be a whole number", errBadRequest, name)
+	}
+	return n, nil
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stormless/stormless/internal/ops"
+)
+
+func (p *program) lettersCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dead-letters",
+		Short: "List, redrive or drop parked tuples",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return usageError("say list, redrive or drop") },
+	}
+	cmd.AddCommand(p.listCommand(), p.redriveCommand(), p.dropCommand())
+	return cmd
+}
+
+// withFilter is withConsole for a command that picks letters by its flags and arguments.
+func (p *program) withFilter(cmd *cobra.Command, need need, act func(context.Context, ops.Console, ops.Filter) error) *cobra.Command {
+	var filter ops.Filter
+	cmd.Use += " [ID]..."
+	cmd.Flags().StringVar(&filter.Bolt, "bolt", "", "only those of the bolt or spout of this `name`")
+	cmd.Flags().StringVar(&filter.Cause, "cause", "", "only those whose cause holds this `text`")
+	limit := cmd.Flags().Uint32("limit", 0, "only the first `n`")
+	return p.withConsole(cmd, need, func(ctx context.Context, c ops.Console, ids []string) error {
+		filter.IDs, filter.Limit = ids, int(*limit)
+		return act(ctx, c, filter)
+	})
+}
+
+func (p *program) listCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "Print each letter's id, task, time, cause and tuple"}
+	asJSON := jsonFlag(cmd)
+	return p.withFilter(cmd, reads, func(ctx context.Context, c ops.Console, filter ops.Filter) error {
+		letters, err := c.DeadLetters(ctx, filter)
+		out := bufio.NewWriter(p.stdout)
+		for _, l := range letters {
+			if *asJSON {
+				err = cmp.Or(err, printLine(out, l))
+				continue
+			}
+			subject := string(l.Tuple)
+			if l.Timer != "" {
+				subject = "timer " + l.Timer
+			}
+			fmt.Fprintf(out, "%s\t%s/%d\t%s\t%s\t%s\n", l.ID, l.Bolt, l.Task, l.Time.Format(time.RFC3339), asText(l.Cause), asText(subject))
+		}
+		return cmp.Or(err, out.Flush())
+	})
+}
+
+func (p *program) redriveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "redrive", Short: "Run letters through their handlers again; each counts once"}
+	return p.withFilter(cmd, moves, func(ctx context.Context, c ops.Console, filter ops.Filter) error {
+		result, err := c.Redrive(ctx, filter)
+		if t, ok := c.(*target); ok && t.runner != nil && err == nil {
+			// Nothing else would process what they emitted.
+			err = t.Settle(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(p.stdout, "%d redriven\n", result.Succeeded)
+		if result.Parked > 0 {
+			return fmt.Errorf("%d still parked; see 'dead-letters list'", result.Parked)
+		}
+		return nil
+	})
+}
+
+func (p *program) dropCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "drop", Short: "Delete letters for good"}
+	return p.withFilter(cmd, reads, func(ctx context.Context, c ops.Console, filter ops.Filter) error {
+		dropped, err := c.Drop(ctx, filter)
+		if err == nil {
+			fmt.Fprintf(p.stdout, "%d dropped\n", dropped)
+		}
+		return err
+	})
+}
