@@ -106,16 +106,22 @@ func (s *step) checkStateSize() error {
 }
 
 func guarded(handle plan.Handler, data []byte) (err error) {
+	returned := false
 	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case plan.Aborted:
-			err = cause.Err
-		default:
-			err = plan.Permanent(&panicked{cause: cause, stack: userStack()})
+		if !returned {
+			err = failure(recover())
 		}
 	}()
-	return handle(data)
+	err, returned = handle(data), true
+	return err
+}
+
+// failure returns the error that a panic stands for.
+func failure(cause any) error {
+	if aborted, ok := cause.(plan.Aborted); ok {
+		return aborted.Err
+	}
+	return plan.Permanent(&panicked{cause: cause, stack: userStack()})
 }
 
 // panicked is a handler's panic, as an error.
@@ -130,7 +136,7 @@ func (p *panicked) Error() string { return fmt.Sprint("panic: ", p.cause) }
 func userStack() string {
 	var callers [32]uintptr
 	var stack strings.Builder
-	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	frames := runtime.CallersFrames(callers[:runtime.Callers(4, callers[:])])
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()

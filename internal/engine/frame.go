@@ -51,8 +51,13 @@ func (s *step) Rand() *rand.Rand { return s.random }
 // Scratch implements plan.Frame.
 func (s *step) Scratch() *plan.Scratch { return &s.scratch }
 
-// Debug implements plan.Frame.
-func (s *step) Debug() bool { return s.options.Debug }
+// Emitting implements plan.Frame.
+func (s *step) Emitting(on *plan.Stream) (debug bool) {
+	if on.From != s.component {
+		s.foreign("stream", on.Name, on.From)
+	}
+	return s.options.Debug
+}
 
 // Batch implements plan.Frame.
 func (s *step) Batch() plan.Batch { return s.flow.batch }
@@ -72,21 +77,39 @@ func (s *step) Tasks(c *plan.Component) int { return len(s.out.row(c)) }
 // Enter implements plan.Frame.
 func (s *step) Enter(key []byte) {
 	s.call.keyed, s.call.key = true, key
-	if owner := tuple.Owner(tuple.Hash(key), s.Tasks(s.component)); owner != s.task.id.Index {
-		plan.Abort(plan.Permanent(fmt.Errorf("its key belongs to task %d, not %d: a key function must give the same key everywhere", owner, s.task.id.Index)))
+	if owner := tuple.Owner(tuple.Hash(key), s.tasks); owner != s.task.id.Index {
+		s.strayKey(owner)
 	}
+}
+
+func (s *step) strayKey(owner int) {
+	plan.Check(fmt.Errorf("its key belongs to task %d, not %d: a key function must give the same key everywhere", owner, s.task.id.Index))
+}
+
+// EmitByKey implements plan.Frame.
+func (s *step) EmitByKey(to *plan.Input, key, data []byte) {
+	plan.CheckKey(key)
+	s.Emit(to, tuple.Owner(tuple.Hash(key), len(s.out.row(to.To))), data)
 }
 
 // Emit implements plan.Frame.
 func (s *step) Emit(to *plan.Input, task int, data []byte) {
+	plan.CheckValue(data)
+	// One more of the same needs none of the checks that the first passed.
+	if !s.out.extend(to, task, s.out.origin, data) {
+		s.checkEmit(to, task)
+		s.out.emit(to, task, s.out.origin, data)
+	}
+	s.checkEmitted()
+}
+
+func (s *step) checkEmit(to *plan.Input, task int) {
 	if tasks := s.Tasks(to.To); task < 0 || task >= tasks {
-		plan.Abort(plan.Permanent(fmt.Errorf("%s %q has tasks 0 to %d, and no task %d", to.To.Kind(), to.To.Name, tasks-1, task)))
+		plan.Check(fmt.Errorf("%s %q has tasks 0 to %d, and no task %d", to.To.Kind(), to.To.Name, tasks-1, task))
 	}
 	if to.To.Finish != nil && s.flow.batch.Root == "" && to.Grouping != "" {
-		plan.Abort(plan.Permanent(fmt.Errorf("bolt %q takes only batches, and this tuple is in none", to.To.Name)))
+		plan.Check(fmt.Errorf("bolt %q takes only batches, and this tuple is in none", to.To.Name))
 	}
-	s.checkSize(data)
-	s.out.emit(to, task, s.out.origin, data)
 }
 
 // Publish implements plan.Frame.
@@ -94,15 +117,19 @@ func (s *step) Publish(to *plan.Outlet, record []byte) {
 	if !to.Passive {
 		s.checkLasting(to.Name)
 	}
-	s.checkSize(record)
+	plan.CheckValue(record)
 	s.out.publish(to, record)
+	s.checkEmitted()
 }
 
-func (s *step) checkSize(data []byte) {
-	plan.CheckValue(data)
-	if emitted := s.out.bytes - s.out.before.bytes; emitted > plan.MaxEmitted {
-		plan.Abort(plan.OverLimit("one call's output", emitted, plan.MaxEmitted))
+func (s *step) checkEmitted() {
+	if s.out.bytes-s.out.before.bytes > plan.MaxEmitted {
+		s.emittedTooMuch()
 	}
+}
+
+func (s *step) emittedTooMuch() {
+	plan.Abort(plan.OverLimit("one call's output", s.out.bytes-s.out.before.bytes, plan.MaxEmitted))
 }
 
 // Combiner implements plan.Frame.
@@ -147,6 +174,10 @@ func (s *step) Read(t *plan.Table) *plan.Opened {
 			return &o.Opened
 		}
 	}
+	return s.openTable(t)
+}
+
+func (s *step) openTable(t *plan.Table) *plan.Opened {
 	if t.Owner != s.component {
 		s.foreign("state", t.Name, t.Owner)
 	}

@@ -51,9 +51,14 @@ type lane struct {
 	inputs []*plan.Input
 	buffer *[]byte
 
-	fill
+	tuples []byte
+	count  int
+	// input and origin label the last tuple of the parcel under way. With no
+	// input, the next tuple spells out its label.
+	input  *plan.Input
+	origin uint64
 	call   uint64
-	before fill
+	before mark
 
 	// The parcel under way starts at an offset, and carries a share of its batch.
 	open       bool
@@ -61,11 +66,7 @@ type lane struct {
 	batchShare ack.Share
 }
 
-type fill struct {
-	tuples []byte
-	count  int
-	label  wire.Label
-}
+type mark struct{ size, count int }
 
 type record struct {
 	outlet *plan.Outlet
@@ -104,25 +105,53 @@ func (o *outbox) lane(c *plan.Component, task int) *lane {
 		row[task], o.lanes = l, append(o.lanes, l)
 	}
 	if !l.open {
-		l.open, l.start, l.label = true, len(l.tuples), wire.NoLabel
+		l.open, l.start = true, len(l.tuples)
 		o.open = append(o.open, l)
 	}
 	return l
 }
 
 func (o *outbox) emit(to *plan.Input, task int, origin uint64, data []byte) {
-	l := o.lane(to.To, task)
-	if l.call != o.call {
-		l.call, l.before = o.call, l.fill
-		o.touched = append(o.touched, l)
+	if o.extend(to, task, origin, data) {
+		return
 	}
+	l := o.lane(to.To, task)
+	o.touch(l)
 	label := wire.Label{Stream: slices.Index(l.inputs, to), Origin: origin}
 	if label.Stream < 0 {
 		label.Stream, l.inputs = len(l.inputs), append(l.inputs, to)
 		l.envelope.Streams = append(l.envelope.Streams, wire.Stream{Name: to.Name, Schema: to.Schema})
 	}
-	l.tuples = wire.AppendTuple(l.tuples, l.label, label, data)
-	l.label = label
+	l.tuples, l.input, l.origin = wire.AppendLabelled(l.tuples, label, data), to, origin
+	o.count(l, data)
+}
+
+// extend is emit for a tuple that has the label of the one before it in its
+// parcel. It reports false for any other.
+func (o *outbox) extend(to *plan.Input, task int, origin uint64, data []byte) bool {
+	row := o.byTask[to.To.Index]
+	if uint(task) >= uint(len(row)) {
+		return false
+	}
+	l := row[task]
+	if l == nil || l.input != to || l.origin != origin {
+		return false
+	}
+	o.touch(l)
+	l.tuples = wire.AppendTuple(l.tuples, data)
+	o.count(l, data)
+	return true
+}
+
+// touch notes a lane as it was before the call in hand.
+func (o *outbox) touch(l *lane) {
+	if l.call != o.call {
+		l.call, l.before = o.call, mark{size: len(l.tuples), count: l.count}
+		o.touched = append(o.touched, l)
+	}
+}
+
+func (o *outbox) count(l *lane, data []byte) {
 	l.count++
 	o.bytes += len(data) + 1
 	o.tuples++
@@ -163,7 +192,7 @@ func (o *outbox) changed() bool { return len(o.touched) > 0 }
 // rollback takes back the emits since begin.
 func (o *outbox) rollback() {
 	for _, l := range o.touched {
-		l.fill = l.before
+		l.tuples, l.count, l.input = l.tuples[:l.before.size], l.before.count, nil
 	}
 	o.combined.Rollback()
 	o.totals = o.before

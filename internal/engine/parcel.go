@@ -85,22 +85,21 @@ func (s *step) open(m *inbound, left []*inbound) error {
 // takeTuples runs the handlers of the cursor's parcel.
 func (s *step) takeTuples(e *wire.Envelope, handlers []plan.Handler, c *head.Cursor) bool {
 	p := &e.Parcels[c.Parcel]
-	s.call = call{envelope: e, parcel: c.Parcel}
-	for c.Position.Offset < len(p.Tuples) && !s.flow.skipped() {
+	s.call = call{envelope: e, parcel: c.Parcel, at: c.Position}
+	for at := &s.call.at; at.Offset < len(p.Tuples) && !s.flow.skipped(); c.Position = *at {
 		if s.spent() {
 			return false
 		}
-		next := c.Position
-		data, err := next.Next(p.Tuples, len(handlers))
+		data, err := at.Next(p.Tuples, len(handlers))
 		if err != nil {
 			s.report(p.Tuples[c.Position.Offset:], err)
 			break
 		}
-		stream := next.Label.Stream
+		stream := at.Label.Stream
 		if handlers[stream] == nil {
 			handlers[stream] = s.bind(e.Streams[stream].Name, e.Streams[stream].Schema)
 		}
-		s.call.at, s.call.data = next, data
+		s.call.data = data
 		switch s.attempt(handlers[stream], data) {
 		case waiting:
 			return false
@@ -108,7 +107,6 @@ func (s *step) takeTuples(e *wire.Envelope, handlers []plan.Handler, c *head.Cur
 			s.head.Counts.Acked++
 		case givenUp:
 		}
-		c.Position = next
 	}
 	c.Position = wire.Position{Offset: len(p.Tuples)}
 	return true

@@ -91,7 +91,7 @@ func (o *outbox) cut(f flow, share ack.Share) {
 			p.Batch, p.BatchShare, p.Failed = f.batch, l.batchShare, f.failed
 		}
 		l.add(p)
-		l.open, l.batchShare = false, 0
+		l.open, l.input, l.batchShare = false, nil, 0
 	}
 	o.open = o.open[:0]
 }

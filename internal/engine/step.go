@@ -26,6 +26,11 @@ const (
 // changes the head and the state in memory; commit stores them.
 type step struct {
 	*turn
+	// The turn's head and state, and its task count, are at hand for every tuple.
+	head  *head.Head
+	store *state.Store
+	tasks int
+
 	started int64
 	// horizon is the time up to which timers are due.
 	horizon int64
@@ -49,7 +54,8 @@ type step struct {
 }
 
 func newStep(t *turn, maxCalls int) *step {
-	s := &step{turn: t, started: t.now(), budget: t.stepBytes(), maxCalls: maxCalls}
+	s := &step{turn: t, head: t.head, store: &t.store, tasks: t.head.Control.Tasks[t.component.Name],
+		started: t.now(), budget: t.stepBytes(), maxCalls: maxCalls}
 	s.horizon = s.started
 	if p := t.head.Probe; p != nil && p.Deaths > 0 {
 		// The call that is blamed must be the one that died, not a timer that fell due since.

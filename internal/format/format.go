@@ -1,8 +1,9 @@
 // Package format frames everything that is stored or sent: one byte of kind,
-// one of version, a CRC-32C of the rest, and then CBOR or an S2 block.
+// one of version, a CRC-32C of the rest, and then CBOR or packed bytes.
 package format
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -68,20 +69,41 @@ func (f Format) Unmarshal(data []byte, record any) error {
 	return nil
 }
 
-// Pack compresses raw bytes.
+// Packed bytes start with how they are stored.
+const (
+	asIs byte = iota
+	asS2
+)
+
+// sampleSize is how much of a large record shows whether it is worth compressing.
+const sampleSize = 32 << 10
+
+// Pack compresses raw bytes, unless they are many and would not shrink by half:
+// a blob is billed by the request, so that would cost more time than it saves.
 func (f Format) Pack(raw []byte) []byte {
+	if len(raw) > 8*sampleSize {
+		if size := s2.EstimateBlockSize(raw[len(raw)/2:][:sampleSize]); size < 0 || size > sampleSize/2 {
+			return f.seal([]byte{asIs}, raw)
+		}
+	}
 	buffer := scratch.Get().(*[]byte)
 	defer scratch.Put(buffer)
 	*buffer = slices.Grow((*buffer)[:0], s2.MaxEncodedLen(len(raw)))
-	return f.seal(s2.Encode((*buffer)[:cap(*buffer)], raw))
+	return f.seal([]byte{asS2}, s2.Encode((*buffer)[:cap(*buffer)], raw))
 }
 
-// Unpack returns what was given to Pack, in memory of its own.
+// Unpack returns what was given to Pack. It may share memory with data.
 func (f Format) Unpack(data []byte) ([]byte, error) {
 	body, err := f.open(data)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case len(body) == 0 || body[0] > asS2:
+		return nil, f.Corrupt("unknown packing")
+	case body[0] == asIs:
+		return slices.Clip(body[1:]), nil
 	}
+	body = body[1:]
 	if size, err := s2.DecodedLen(body); err != nil || size > MaxUnpacked {
 		return nil, f.Corrupt("bad length")
 	}
@@ -97,10 +119,12 @@ func (f Format) Corrupt(reason string) error {
 	return fmt.Errorf("%w %s: %s", ErrCorrupt, f.Name, reason)
 }
 
-func (f Format) seal(body []byte) []byte {
+// seal frames the parts of a body. Join, unlike make, does not clear the memory first.
+func (f Format) seal(body ...[]byte) []byte {
 	header := [headerSize]byte{f.Kind, f.Version}
-	binary.LittleEndian.PutUint32(header[2:], checksum(header[:2], body))
-	return slices.Concat(header[:], body)
+	data := bytes.Join(append([][]byte{header[:]}, body...), nil)
+	binary.LittleEndian.PutUint32(data[2:], checksum(data[:2], data[headerSize:]))
+	return data
 }
 
 func (f Format) open(data []byte) ([]byte, error) {

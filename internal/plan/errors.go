@@ -56,10 +56,20 @@ type Aborted struct{ Err error }
 // Abort fails the running handler as if it had returned err.
 func Abort(err error) { panic(Aborted{Err: err}) }
 
-// Must fails the running handler for good if err is not nil.
-func Must[T any](v T, err error) T {
+// Check fails the running handler for good if err is not nil.
+func Check(err error) {
 	if err != nil {
-		Abort(Permanent(err))
+		refuse(err)
 	}
+}
+
+// refuse stays out of line, so that Check is inlined.
+//
+//go:noinline
+func refuse(err error) { Abort(Permanent(err)) }
+
+// Must is Check for a call that also returns a value.
+func Must[T any](v T, err error) T {
+	Check(err)
 	return v
 }

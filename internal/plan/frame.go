@@ -53,6 +53,8 @@ type Emitter interface {
 	// Emit copies a tuple into the envelope for a task. Sent to the spout of
 	// the incoming tree, it arrives before that tree is whole.
 	Emit(to *Input, task int, data []byte)
+	// EmitByKey is Emit to the task that owns an encoded key.
+	EmitByKey(to *Input, key, data []byte)
 	// Deal returns the task whose turn it is. The turn passes after every so
 	// many calls or, with every at zero, from step to step.
 	Deal(to *Input, every int) int
@@ -62,8 +64,9 @@ type Emitter interface {
 	Combiner(to *Input) *state.Space
 	// Publish copies a record for an outlet of this component.
 	Publish(to *Outlet, record []byte)
-	// Debug reports whether each emit should be logged.
-	Debug() bool
+	// Emitting fails the handler unless the stream is its component's, and
+	// reports whether each emit should be logged.
+	Emitting(on *Stream) (debug bool)
 }
 
 // Keeper holds state and timers.

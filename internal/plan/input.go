@@ -104,14 +104,20 @@ func (p Port[T]) Append(dst []byte, v T) ([]byte, error) { return p.codec.Append
 
 // Emit sends a tuple to one task.
 func (p Port[T]) Emit(f Frame, task int, v T) {
-	f.Emit(p.Input, task, Encode(f.Scratch(), p.codec, v))
+	data, err := p.codec.Borrow(&f.Scratch().Value, v)
+	Check(err)
+	f.Emit(p.Input, task, data)
 }
 
 // Scratch is buffers that a handler's calls reuse, one call at a time.
 type Scratch struct{ Key, Value []byte }
 
-// Encode writes a value into the scratch buffer, or fails the handler.
-func Encode[T any](s *Scratch, codec *tuple.Codec[T], v T) []byte {
-	s.Value = Must(codec.Append(s.Value[:0], v))
-	return s.Value
+// EmitByKey sends a tuple to the task that owns a key.
+func EmitByKey[K, T any](f Frame, to Port[T], keys *tuple.Keys[K], key K, v T) {
+	s := f.Scratch()
+	encoded, err := keys.Borrow(&s.Key, key)
+	Check(err)
+	data, err := to.codec.Borrow(&s.Value, v)
+	Check(err)
+	f.EmitByKey(to.Input, encoded, data)
 }

@@ -11,7 +11,7 @@ const (
 	// MaxEmitted is the size of all that one call of a handler emits.
 	MaxEmitted = 256 << 20
 	// MaxState is the memory that one task's state takes: its keys and
-	// values, and 34 bytes for each.
+	// values, and 50 bytes for each.
 	MaxState = 512 << 20
 )
 
@@ -22,16 +22,18 @@ const MaxPayload = 4 << 20
 // CheckKey fails the handler if a key is past the limit.
 func CheckKey(key []byte) {
 	if len(key) > MaxKey {
-		Abort(OverLimit("a key", len(key), MaxKey))
+		tooLarge("a key", len(key), MaxKey)
 	}
 }
 
 // CheckValue fails the handler if a tuple or value is past the limit.
 func CheckValue(value []byte) {
 	if len(value) > MaxValue {
-		Abort(OverLimit("a tuple or value", len(value), MaxValue))
+		tooLarge("a tuple or value", len(value), MaxValue)
 	}
 }
+
+func tooLarge(what string, size, limit int) { Abort(OverLimit(what, size, limit)) }
 
 // OverLimit returns the permanent error for a size that is past its limit.
 func OverLimit(what string, size, limit int) error {

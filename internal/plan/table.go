@@ -81,15 +81,20 @@ func Keep[V any](owner *Component, t Table) *Cells[V] {
 type Opened struct {
 	Space *state.Space
 	// codec is the *tuple.Codec that fits the space's schema.
-	codec any
+	codec   any
+	scratch []byte
 }
 
 // open returns the table's space and the codec for it. Stored data that this
 // program would misread holds the task, as a later deploy can mend that.
 func (c *Cells[V]) open(o *Opened) (*state.Space, *tuple.Codec[V]) {
-	if codec, ok := o.codec.(*tuple.Codec[V]); ok {
-		return o.Space, codec
+	if o.codec == nil {
+		c.pickCodec(o)
 	}
+	return o.Space, o.codec.(*tuple.Codec[V])
+}
+
+func (c *Cells[V]) pickCodec(o *Opened) {
 	stored := o.Space.Schema
 	if stored == (state.Schema{}) {
 		stored = c.Schema
@@ -102,30 +107,37 @@ func (c *Cells[V]) open(o *Opened) (*state.Space, *tuple.Codec[V]) {
 		Abort(Hold(Permanent(fmt.Errorf("state %q: %w", c.Name, err))))
 	}
 	o.Space.Schema, o.codec = state.Schema{Keys: stored.Keys, Values: codec.Schema()}, codec
-	return o.Space, codec
 }
 
 // Get returns a key's value.
 func (c *Cells[V]) Get(f Frame, key []byte) (v V, found bool) {
 	space, codec := c.open(f.Read(c.Table))
-	if data, found := space.Get(key); found {
-		return Must(codec.Decode(data)), true
+	data, found := space.Get(key)
+	if !found {
+		return v, false
 	}
-	return v, false
+	v, err := codec.Decode(data)
+	Check(err)
+	return v, true
 }
 
 // Set stores a key's value, keeping any stored fields that V does not have.
 func (c *Cells[V]) Set(f Frame, key []byte, v V) {
-	space, codec := c.open(f.Write(c.Table))
-	var old []byte
-	if codec != c.versions.codec {
-		old, _ = space.Get(key)
+	o := f.Write(c.Table)
+	space, codec := c.open(o)
+	var data []byte
+	var err error
+	if codec == c.versions.codec {
+		data, err = codec.Borrow(&o.scratch, v)
+	} else {
+		old, _ := space.Get(key)
+		data, err = codec.Rewrite(o.scratch[:0], old, v)
+		o.scratch = data
 	}
-	s := f.Scratch()
-	s.Value = Must(codec.Rewrite(s.Value[:0], old, v))
+	Check(err)
 	CheckKey(key[:len(key)-c.Suffix])
-	CheckValue(s.Value)
-	space.Set(key, s.Value)
+	CheckValue(data)
+	space.Set(key, data)
 }
 
 // Delete removes a key.

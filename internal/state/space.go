@@ -42,7 +42,18 @@ func (s *Space) Get(key []byte) ([]byte, bool) {
 
 // Set stores a copy of the value. The key is at most MaxKey bytes.
 func (s *Space) Set(key, value []byte) {
-	s.change(s.table.ensure(key), value, true)
+	t := s.table
+	i := t.last - 1
+	if !t.isLast(key) {
+		i = t.ensure(key)
+	}
+	// Most writes change no size and no list.
+	if old := t.value(i); len(old) == len(value) && t.entries[i].flags&(alive|recent) == alive|recent {
+		s.store.journal.record(t, i, old, true)
+		copy(old, value)
+		return
+	}
+	s.change(i, value, true)
 }
 
 // Delete removes a key.
@@ -54,7 +65,7 @@ func (s *Space) Delete(key []byte) {
 
 func (s *Space) change(i uint32, value []byte, live bool) {
 	t := s.table
-	s.store.journal.record(t, i)
+	s.store.journal.record(t, i, t.value(i), t.alive(i))
 	before := t.footprint()
 	t.write(i, value, live)
 	t.touch(i)
@@ -102,9 +113,9 @@ type undo struct {
 	value   int // where the old value starts in journal.values
 }
 
-func (j *journal) record(t *table, i uint32) {
-	j.undos = append(j.undos, undo{table: t, entry: i, alive: t.alive(i), value: len(j.values)})
-	j.values = append(j.values, t.value(i)...)
+func (j *journal) record(t *table, i uint32, value []byte, alive bool) {
+	j.undos = append(j.undos, undo{table: t, entry: i, alive: alive, value: len(j.values)})
+	j.values = append(j.values, value...)
 }
 
 func (j *journal) recordClear(s *Space) {

@@ -38,34 +38,44 @@ type slot struct {
 	entry uint32 // plus one
 }
 
-// entry is a key in the arena, followed by room for its value.
+// entry is a key followed by room for its value. Where both fit they lie in the
+// entry itself, which saves a miss of the processor's cache, and otherwise in the arena.
 type entry struct {
 	at       uint32
 	valueLen uint32
 	room     uint32
 	keyLen   uint16
 	flags    uint8
+	short    [17]byte
 }
 
 const (
 	alive  = 1 << iota
 	recent // listed in table.recent
 	stored // some segment has a record of it
+	long   // in the arena
 )
 
 // entryOverhead is about what an entry costs in memory beside its bytes.
-const entryOverhead = 32
+const entryOverhead = 48
+
+// bytes starts with an entry's key and value.
+func (t *table) bytes(e *entry) []byte {
+	if e.flags&long != 0 {
+		return t.arena[e.at:]
+	}
+	return e.short[:]
+}
 
 func (t *table) key(i uint32) []byte {
 	e := &t.entries[i]
-	end := e.at + uint32(e.keyLen)
-	return t.arena[e.at:end:end]
+	return t.bytes(e)[:e.keyLen:e.keyLen]
 }
 
 func (t *table) value(i uint32) []byte {
 	e := &t.entries[i]
-	start := e.at + uint32(e.keyLen)
-	return t.arena[start : start+e.valueLen : start+e.valueLen]
+	end := int(e.keyLen) + int(e.valueLen)
+	return t.bytes(e)[e.keyLen:end:end]
 }
 
 func (t *table) alive(i uint32) bool { return t.entries[i].flags&alive != 0 }
@@ -81,7 +91,7 @@ func (t *table) find(key []byte) (uint32, bool) {
 	if len(t.slots) == 0 {
 		return 0, false
 	}
-	hash, mask := uint32(maphash.Bytes(seed, key)), uint32(len(t.slots)-1)
+	hash, mask := hashOf(key), uint32(len(t.slots)-1)
 	for at := hash & mask; t.slots[at].entry != 0; at = (at + 1) & mask {
 		if s := t.slots[at]; s.hash == hash && bytes.Equal(t.key(s.entry-1), key) {
 			t.last = s.entry
@@ -91,15 +101,17 @@ func (t *table) find(key []byte) (uint32, bool) {
 	return 0, false
 }
 
+func hashOf(key []byte) uint32 { return uint32(maphash.Bytes(seed, key)) }
+
+// isLast reports whether a key is that of the entry found last.
+func (t *table) isLast(key []byte) bool { return t.last != 0 && string(t.key(t.last-1)) == string(key) }
+
 // ensure returns the entry of a key, adding a dead one if need be.
 func (t *table) ensure(key []byte) uint32 {
-	if t.last != 0 && bytes.Equal(t.key(t.last-1), key) {
-		return t.last - 1
-	}
 	if i, found := t.find(key); found {
 		return i
 	}
-	if 4*len(t.entries) >= 3*len(t.slots) {
+	if 2*len(t.entries) >= len(t.slots) {
 		old := t.slots
 		t.slots = make([]slot, max(8, 2*len(old)))
 		for _, s := range old {
@@ -108,10 +120,15 @@ func (t *table) ensure(key []byte) uint32 {
 			}
 		}
 	}
-	t.entries = append(t.entries, entry{at: uint32(len(t.arena)), keyLen: uint16(len(key))})
-	t.arena = append(t.arena, key...)
+	e := entry{keyLen: uint16(len(key))}
+	if len(key) <= len(e.short) {
+		e.room = uint32(len(e.short) - copy(e.short[:], key))
+	} else {
+		e.at, e.flags, t.arena = uint32(len(t.arena)), long, append(t.arena, key...)
+	}
+	t.entries = append(t.entries, e)
 	t.last = uint32(len(t.entries))
-	t.place(slot{hash: uint32(maphash.Bytes(seed, key)), entry: t.last})
+	t.place(slot{hash: hashOf(key), entry: t.last})
 	return t.last - 1
 }
 
@@ -151,12 +168,12 @@ func (t *table) write(i uint32, value []byte, live bool) {
 // room to grow further, so that the arena grows in step with it.
 func (t *table) makeRoom(i uint32, size int) {
 	e := &t.entries[i]
-	if e.room != 0 {
+	if e.valueLen != 0 {
 		size += size / 2
 	}
-	if end := e.at + uint32(e.keyLen) + e.room; int(end) != len(t.arena) {
+	if end := e.at + uint32(e.keyLen) + e.room; e.flags&long == 0 || int(end) != len(t.arena) {
 		key := t.key(i)
-		e.at, e.room = uint32(len(t.arena)), 0
+		e.at, e.room, e.flags = uint32(len(t.arena)), 0, e.flags|long
 		t.arena = append(t.arena, key...)
 	}
 	more := size - int(e.room)
@@ -190,7 +207,7 @@ func (t *table) footprint() int { return t.liveBytes + entryOverhead*t.live }
 
 // compacted returns the table without dead entries or a log.
 func (t *table) compacted() *table {
-	fresh := &table{id: t.id, entries: make([]entry, 0, t.live), arena: make([]byte, 0, t.liveBytes)}
+	fresh := &table{id: t.id, entries: make([]entry, 0, t.live)}
 	for i := range uint32(len(t.entries)) {
 		if t.alive(i) {
 			fresh.write(fresh.ensure(t.key(i)), t.value(i), true)

@@ -12,19 +12,17 @@ type Label struct {
 	Origin uint64 `cbor:"2,keyasint,omitempty"`
 }
 
-// NoLabel differs from every label. It comes before a parcel's first tuple.
-var NoLabel = Label{Stream: -1}
-
-// AppendTuple frames a value: its length and a flag, the label if the flag is
-// set, and its bytes.
-func AppendTuple(dst []byte, previous, label Label, value []byte) []byte {
-	header := uint64(len(value)) << 1
-	if label == previous {
-		return append(binary.AppendUvarint(dst, header), value...)
-	}
-	dst = binary.AppendUvarint(dst, header|1)
+// AppendLabelled frames the first value of a parcel, or one whose label is
+// new: its length with a flag set, the label, and its bytes.
+func AppendLabelled(dst []byte, label Label, value []byte) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(value))<<1|1)
 	dst = binary.AppendUvarint(dst, uint64(label.Stream))
 	return append(binary.AppendUvarint(dst, label.Origin), value...)
+}
+
+// AppendTuple frames a value that has the label of the one before.
+func AppendTuple(dst, value []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(value))<<1), value...)
 }
 
 // Position is a place between two tuples of a parcel. The zero one is the start.
@@ -37,6 +35,15 @@ type Position struct {
 // Next returns the value at p and moves p past it. The label's stream is below streams.
 func (p *Position) Next(tuples []byte, streams int) ([]byte, error) {
 	rest := tuples[p.Offset:]
+	if len(rest) == 0 || p.Label.Stream >= streams {
+		return nil, envelopeFormat.Corrupt("bad tuple")
+	}
+	// Most tuples are short, and labelled as the one before.
+	if header := int(rest[0]); header&0x81 == 0 && header/2 < len(rest) {
+		end := 1 + header/2
+		p.Offset += end
+		return rest[1:end:end], nil
+	}
 	header, n := binary.Uvarint(rest)
 	if n > 0 && header&1 != 0 {
 		rest = rest[n:]

@@ -54,6 +54,7 @@ type Keyed[K any] struct {
 	plain
 	key     K
 	encoded []byte
+	scratch []byte
 }
 
 // plain lets Keyed embed a Context without hiding the method of that name.

@@ -35,9 +35,7 @@ func Self[T any](v T) T { return v }
 func Fields[T, K any](s *Stream[T], key func(T) K) *KeyedGrouping[K, T] {
 	return &KeyedGrouping[K, T]{subscribe: func(b *plan.Component, keys *tuple.Keys[K], handle func(*Keyed[K], T) error) {
 		to := listenByKey(s, b, keys, key, handle)
-		s.routes = append(s.routes, func(f plan.Frame, v T) {
-			to.Emit(f, tuple.Owner(tuple.Hash(scratchKey(f, keys, key(v))), f.Tasks(b)), v)
-		})
+		s.routes = append(s.routes, func(f plan.Frame, v T) { plan.EmitByKey(f, to, keys, key(v), v) })
 	}}
 }
 
@@ -46,9 +44,10 @@ func listenByKey[T, K any](s *Stream[T], b *plan.Component, keys *tuple.Keys[K],
 	in.Keys = keys.Schema()
 	return plan.Listen(b, in, func(f plan.Frame) func(T) error {
 		c := newKeyed[K](f)
-		return func(v T) error {
+		return func(v T) (err error) {
 			c.key = key(v)
-			c.encoded = plan.Must(keys.Append(c.encoded[:0], c.key))
+			c.encoded, err = keys.Borrow(&c.scratch, c.key)
+			plan.Check(err)
 			f.Enter(c.encoded)
 			return handle(c, v)
 		}
@@ -57,7 +56,8 @@ func listenByKey[T, K any](s *Stream[T], b *plan.Component, keys *tuple.Keys[K],
 
 // enter makes c the context of an encoded key.
 func (c *Keyed[K]) enter(keys *tuple.Keys[K], encoded []byte) {
-	c.encoded = append(c.encoded[:0], encoded...)
+	c.scratch = append(c.scratch[:0], encoded...)
+	c.encoded = c.scratch
 	c.key = plan.Must(keys.Decode(encoded))
 	plan.Held(c).Enter(c.encoded)
 }
@@ -91,11 +91,17 @@ func Combine[T, K, A any](s *Stream[T], key func(T) K, by aggregate.Aggregator[T
 			return plan.Must(to.Append(dst, combined[A]{Key: string(key), Value: plan.Must(values.Decode(value))}))
 		}
 		s.routes = append(s.routes, func(f plan.Frame, v T) {
-			value, gathered, encoded := by.Of(v), f.Combiner(to.Input), scratchKey(f, keys, key(v))
-			if earlier, found := gathered.Get(encoded); found {
-				value = by.Merge(plan.Must(values.Decode(earlier)), value)
+			scratch, gathered, value := f.Scratch(), f.Combiner(to.Input), by.Of(v)
+			encoded, err := keys.Borrow(&scratch.Key, key(v))
+			plan.Check(err)
+			plan.CheckKey(encoded)
+			if data, found := gathered.Get(encoded); found {
+				earlier, err := values.Decode(data)
+				plan.Check(err)
+				value = by.Merge(earlier, value)
 			}
-			data := plan.Encode(f.Scratch(), values, value)
+			data, err := values.Borrow(&scratch.Value, value)
+			plan.Check(err)
 			plan.CheckValue(data)
 			gathered.Set(encoded, data)
 		})

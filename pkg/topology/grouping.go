@@ -124,8 +124,8 @@ func PartialKey[T, K any](s *Stream[T], key func(T) K) *Grouping[T] {
 
 // scratchKey encodes a key into the frame's buffer, or fails the handler.
 func scratchKey[K any](f plan.Frame, keys *tuple.Keys[K], key K) []byte {
-	s := f.Scratch()
-	s.Key = plan.Must(keys.Append(s.Key[:0], key))
-	plan.CheckKey(s.Key)
-	return s.Key
+	encoded, err := keys.Borrow(&f.Scratch().Key, key)
+	plan.Check(err)
+	plan.CheckKey(encoded)
+	return encoded
 }

@@ -15,9 +15,11 @@ type streamHandle = plan.Handle[*plan.Stream]
 // in the order emitted.
 type Stream[T any] struct {
 	streamHandle
-	codec  *tuple.Codec[T]
-	routes []func(f plan.Frame, v T)
-	direct []plan.Port[T]
+	// declared is the part behind the handle, at hand for every emit.
+	declared *plan.Stream
+	codec    *tuple.Codec[T]
+	routes   []func(f plan.Frame, v T)
+	direct   []plan.Port[T]
 }
 
 // Output declares a stream. T must be a type that package tuple can encode.
@@ -36,6 +38,7 @@ func Output[T any](from Component, name string) *Stream[T] {
 		declared.Schema = codec.Schema()
 	}
 	c.Streams = append(c.Streams, declared)
+	s.declared = declared
 	plan.Fill(s, declared)
 	return s
 }
@@ -43,7 +46,10 @@ func Output[T any](from Component, name string) *Stream[T] {
 // Emit sends a tuple, once the handler has succeeded and its step commits. The
 // value is copied at once. A tuple that cannot be sent fails the handler.
 func (s *Stream[T]) Emit(c Scope, v T) {
-	f := s.emitting(c, v)
+	f := plan.Held(c)
+	if f.Emitting(s.declared) || s.declared.Tap != nil {
+		s.watch(f, v)
+	}
 	if len(s.direct) > 0 {
 		s.refuse("has a direct subscriber, so it needs EmitTo")
 	}
@@ -55,7 +61,8 @@ func (s *Stream[T]) Emit(c Scope, v T) {
 // EmitTo sends a tuple to one task of each subscriber, all of which must be
 // grouped [Stream.Direct]. A task that is out of range fails the handler.
 func (s *Stream[T]) EmitTo(c Scope, task int, v T) {
-	f := s.emitting(c, v)
+	f := plan.Held(c)
+	s.watch(f, v)
 	if len(s.routes) > 0 {
 		s.refuse("has a subscriber that is not direct, so it needs Emit")
 	}
@@ -67,25 +74,21 @@ func (s *Stream[T]) EmitTo(c Scope, task int, v T) {
 // TasksOf returns how many tasks a bolt has now, for [Stream.EmitTo].
 func TasksOf(c Scope, b *Bolt) int { return plan.Held(c).Tasks(plan.Held(b)) }
 
-func (s *Stream[T]) emitting(c Scope, v T) plan.Frame {
-	f, declared := plan.Held(c), plan.Held(&s.streamHandle)
-	if f.Component() != declared.From {
-		s.refuse("cannot be emitted on by " + f.Component().Name)
+// watch shows a tuple to a test's tap and to the debug log.
+func (s *Stream[T]) watch(f plan.Frame, v T) {
+	if f.Emitting(s.declared) {
+		f.Logger().Info("emit", "stream", s.declared.Name, "tuple", v)
 	}
-	if declared.Tap != nil {
-		f.Publish(declared.Tap, plan.Encode(f.Scratch(), s.codec, v))
+	if s.declared.Tap != nil {
+		f.Publish(s.declared.Tap, plan.Must(s.codec.Borrow(&f.Scratch().Value, v)))
 	}
-	if f.Debug() {
-		f.Logger().Info("emit", "stream", declared.Name, "tuple", v)
-	}
-	return f
 }
 
 func (s *Stream[T]) refuse(why string) {
-	plan.Abort(plan.Permanent(fmt.Errorf("stream %q %s", plan.Held(s).Address(), why)))
+	plan.Abort(plan.Permanent(fmt.Errorf("stream %q %s", s.declared.Address(), why)))
 }
 
 // input describes a subscription to the stream.
 func (s *Stream[T]) input(grouping string) plan.Input {
-	return plan.Input{Name: plan.Held(s).Address(), From: plan.Held(s).From, Grouping: grouping}
+	return plan.Input{Name: s.declared.Address(), From: s.declared.From, Grouping: grouping}
 }

@@ -19,12 +19,23 @@ func encode[T any](dst []byte, n *node, v T) ([]byte, error) {
 		return out, nil
 	case n.mem == reflect.String:
 		return append(dst, *(*string)(p)...), nil
-	case n.mem == reflect.Int64:
-		return appendInt(dst, *(*int64)(p)), nil
 	case n.mem == reflect.Slice:
 		return append(dst, *(*[]byte)(p)...), nil
 	}
 	return appendFlat(dst, n, p), nil
+}
+
+// borrow runs for every tuple, so the commonest types go no deeper.
+func borrow[T any](scratch *[]byte, n *node, v T) (_ []byte, err error) {
+	switch p := unsafe.Pointer(&v); n.plain {
+	case reflect.String:
+		return unsafe.Slice(unsafe.StringData(*(*string)(p)), len(*(*string)(p))), nil
+	case reflect.Int64:
+		*scratch = appendInt((*scratch)[:0], *(*int64)(p))
+	default:
+		*scratch, err = encode((*scratch)[:0], n, v)
+	}
+	return *scratch, err
 }
 
 func appendAny(dst []byte, n *node, p unsafe.Pointer, depth int) (_ []byte, err error) {

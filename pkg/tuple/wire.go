@@ -39,9 +39,7 @@ func appendInteger(dst []byte, magnitude uint64, sign byte) []byte {
 	return binary.AppendUvarint(append(dst, first|0x80), magnitude>>6)
 }
 
-func appendInt(dst []byte, v int64) []byte {
-	return appendInteger(dst, uint64(v^v>>63), byte(v>>63)&1)
-}
+func appendInt(dst []byte, v int64) []byte { return binary.AppendUvarint(dst, uint64(v<<1^v>>63)) }
 
 func appendBool(dst []byte, v bool) []byte {
 	if v {
