@@ -56,6 +56,8 @@ func Start(t *topology.Topology) error {
 		lambda.Start(ops.New(e, ports).Round)
 	case name == plan.GatewayFunction:
 		lambda.StartHandlerFunc(proxy(gateway.New(&ops.Session{Operator: ops.New(e, ports)}, slog.Default())))
+	case p.Feeder(name) != nil:
+		lambda.StartHandlerFunc(feed(p.Feeder(name), e.Intake(ports)))
 	case p.Component(name) != nil:
 		lambda.StartHandlerFunc(task(name, e, ports))
 	default:

@@ -34,6 +34,7 @@ func Describe(p *plan.Plan) manifest.Manifest {
 		m.Functions = append(m.Functions, task(c))
 		all = append(all, c.Name)
 	}
+	m.Functions = append(m.Functions, feeders(p)...)
 	m.Functions = append(m.Functions, timer(all), janitor(all))
 	for i := range m.Functions {
 		m.Functions[i].Settings = append(slices.Clip(p.Settings), plan.EnvDebug)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/stormless/stormless/internal/head"
@@ -33,6 +34,9 @@ type intake struct {
 // World implements plan.Intake.
 func (in intake) World() plan.World { return in.world(in.ports) }
 
+// Logger implements plan.Intake.
+func (in intake) Logger() *slog.Logger { return in.options.Logger }
+
 // Submit implements plan.Intake.
 func (in intake) Submit(ctx context.Context, s plan.Submission) (plan.Receipt, error) {
 	control, err := in.routing(ctx, in.ports, s)
@@ -43,7 +47,10 @@ func (in intake) Submit(ctx context.Context, s plan.Submission) (plan.Receipt, e
 	out := newOutbox(in.plan, control.Tasks, random)
 	defer out.recycle()
 	tasks := control.Tasks[s.Input.To.Name]
-	for _, data := range s.Tuples {
+	for i, data := range s.Tuples {
+		if s.Hashes != nil {
+			s.Hash = s.Hashes[i]
+		}
 		if len(data) > plan.MaxValue {
 			return plan.Receipt{}, plan.OverLimit("a tuple", len(data), plan.MaxValue)
 		}
@@ -69,7 +76,7 @@ func (in intake) Submit(ctx context.Context, s plan.Submission) (plan.Receipt, e
 	var blobs []port.Blob
 	var messages []port.Message
 	for _, l := range out.lanes {
-		m := wire.Message{Once: receipt.Once, Forget: forget.UnixNano(), Refusable: s.Refusable}
+		m := wire.Message{Once: receipt.Once, Forget: forget.UnixNano(), Refusable: s.Refusable, Prompt: s.Prompt}
 		blobs = in.pack(l, &m, w, out, blobs)
 		messages = append(messages, port.Message{To: l.to(), Dedup: attempt, Body: m.Encode()})
 		receipt.Tasks = append(receipt.Tasks, l.to())

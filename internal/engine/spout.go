@@ -49,7 +49,7 @@ func (t *turn) gated(m *inbound) bool {
 // message older than the last intake, means that it already has.
 func (t *turn) lingering(m *inbound, now int64) time.Duration {
 	fed := t.head.Spout.Fed
-	if len(t.messages) >= port.MaxBatch || m.Sent.UnixNano() < fed {
+	if m.Prompt || len(t.messages) >= port.MaxBatch || m.Sent.UnixNano() < fed {
 		return 0
 	}
 	return max(0, time.Duration(fed-now)+t.component.Spout.Linger)
@@ -144,6 +144,12 @@ func (s *step) Isolate(batch plan.Batch, failed bool) {
 	s.out.begin(s.out.origin)
 	s.flow.isolated = true
 	s.flow.batchFlow = batchFlow{batch: batch, root: s.plan.Root(batch.Root), failed: failed}
+}
+
+// Retract implements plan.Frame.
+func (s *step) Retract() {
+	s.out.rollback()
+	s.deferred = s.deferred[:0]
 }
 
 // Tree implements plan.Frame.

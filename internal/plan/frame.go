@@ -91,6 +91,9 @@ type Spouting interface {
 	// Isolate, called before any emit, gives this call a tree of its own,
 	// and makes its emits the given batch, if any. Failed dooms that batch.
 	Isolate(batch Batch, failed bool)
+	// Retract takes back all that this call has emitted, parked and reported,
+	// but not its changes to state.
+	Retract()
 	// Tree returns the number of the tree that emits now join. It will settle
 	// even if nothing is emitted.
 	Tree() uint64

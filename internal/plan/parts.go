@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"log/slog"
 	"time"
 
 	"github.com/stormless/stormless/internal/port"
@@ -115,6 +116,10 @@ type Source struct {
 	// Post hands over one request's body and returns once it is durable. A
 	// repeat of a key that is not empty is ignored. A Permanent error is the caller's fault.
 	Post func(ctx context.Context, to Intake, body []byte, key string) error
+	// Feeders bring it input once deployed.
+	Feeders []*Feeder
+	// Own is for the package that declared it, whose options find it here.
+	Own any
 }
 
 // Feed is what the command line hands to a source.
@@ -127,6 +132,10 @@ type Feed struct {
 	// InPlace lets an embedded spout read files where they are, as the caller
 	// stays until they are read. Otherwise they are copied.
 	InPlace bool
+	// Except is a directory to leave out: the runner's own.
+	Except string
+	// Pace, if set, waits for a receipt, so that copies do not pile up.
+	Pace func(context.Context, Receipt) error
 }
 
 // Sent says what a source was handed.
@@ -139,6 +148,7 @@ type Sent struct {
 // Intake is the engine, as input from outside sees it.
 type Intake interface {
 	World() World
+	Logger() *slog.Logger
 	Submit(ctx context.Context, s Submission) (Receipt, error)
 }
 
@@ -148,6 +158,8 @@ type Submission struct {
 	Tuples [][]byte
 	// Hash picks the task, as a key's hash does.
 	Hash uint64
+	// Hashes, if set, picks a task for each tuple instead.
+	Hashes []uint64
 	// All sends the tuples to every task instead.
 	All bool
 	// Once is the submission's identity: the task ignores a repeat for at least
@@ -156,6 +168,8 @@ type Submission struct {
 	Remember time.Duration
 	// Refusable leaves it in the queue while the spout is full, paused or lingering.
 	Refusable bool
+	// Prompt input does not linger, as its sender has gathered it already.
+	Prompt bool
 	// Batch, if set, makes the tuples a batch of their own.
 	Batch Batch
 }

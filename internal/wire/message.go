@@ -24,6 +24,8 @@ type Message struct {
 	// Refusable marks input that a spout leaves queued while it is full,
 	// paused or lingering.
 	Refusable bool `cbor:"6,keyasint,omitempty"`
+	// Prompt exempts it from lingering.
+	Prompt bool `cbor:"20,keyasint,omitempty"`
 
 	// Settled tells a spout the number of a tree that is whole.
 	Settled uint64 `cbor:"7,keyasint,omitempty"`

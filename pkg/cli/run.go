@@ -28,7 +28,10 @@ func (p *program) runCommand() *cobra.Command {
 		}
 		var sent plan.Sent
 		if len(paths) > 0 {
-			feed := plan.Feed{Paths: paths, Stdin: p.stdin, Encoding: *encoding, InPlace: t.runner != nil}
+			feed := plan.Feed{Paths: paths, Stdin: p.stdin, Encoding: *encoding, Except: t.flags.data}
+			if t.runner != nil {
+				feed.InPlace, feed.Pace = true, t.Pace
+			}
 			if sent, err = t.Send(ctx, "", feed); err != nil {
 				return err
 			}
@@ -37,7 +40,7 @@ func (p *program) runCommand() *cobra.Command {
 		progress.clear()
 		switch {
 		case ctx.Err() != nil:
-			return t.interrupted()
+			return t.interrupted(slices.Contains(paths, "-"))
 		case err != nil && !errors.Is(err, ops.ErrHalted):
 			return err
 		}
@@ -45,10 +48,12 @@ func (p *program) runCommand() *cobra.Command {
 	})
 }
 
-func (t *target) interrupted() error {
+func (t *target) interrupted(piped bool) error {
 	switch {
 	case t.runner == nil:
 		return errors.New("interrupted; the stack goes on with what it was sent")
+	case t.flags.data != "" && piped:
+		return errors.New("interrupted; run with no input to finish, as standard input would count again")
 	case t.flags.data != "":
 		return errors.New("interrupted; the same command resumes")
 	}
@@ -89,7 +94,7 @@ func (p *program) sendCommand() *cobra.Command {
 	}
 	encoding := encodingFlag(cmd)
 	return p.withTarget(cmd, keeps, func(ctx context.Context, t *target, args []string) error {
-		feed := plan.Feed{Paths: args[1:], Stdin: p.stdin, Encoding: *encoding}
+		feed := plan.Feed{Paths: args[1:], Stdin: p.stdin, Encoding: *encoding, Except: t.flags.data}
 		if len(feed.Paths) == 0 {
 			feed.Paths = []string{"-"}
 		}

@@ -1,97 +1,92 @@
-// Package source feeds a topology from outside.
+// Package source feeds a topology from outside, exactly once.
+//
+// [Lines], [JSON] and [Parse] declare a source and say what a line becomes.
+// Every source takes files, S3 prefixes and standard input from the command
+// line, and posts to its ingest route. Options add what it watches once
+// deployed: [Inbox], [Bucket] and [Queue].
 package source
 
 import (
-	"bytes"
-	"context"
-	"io"
-	"os"
-	"path/filepath"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
 
 	"github.com/stormless/stormless/internal/plan"
-	"github.com/stormless/stormless/internal/text"
 	"github.com/stormless/stormless/pkg/topology"
 )
 
-type job struct {
-	Path   string
-	Cursor text.Cursor
+// Lines declares a source that emits each line, blank ones too, without its ending.
+func Lines(t *topology.Topology, name string, options ...topology.Option) *topology.Stream[string] {
+	return declare(t, name, &source{}, options, func(line string) (string, error) { return line, nil })
 }
 
-// Lines declares a spout that emits the lines it is sent.
-func Lines(t *topology.Topology, name string, options ...topology.Option) *topology.Stream[string] {
-	c := plan.Held(t).Add(name, &plan.Spout{})
+// JSON declares a source of JSON Lines, which it decodes as package
+// encoding/json does. Blank lines are skipped, and one that does not fit T is
+// parked. A post or a message that is a single value may span lines.
+func JSON[T any](t *topology.Topology, name string, options ...topology.Option) *topology.Stream[T] {
+	return declare(t, name, &source{skipsBlanks: true, takesJSON: true}, options, func(line string) (v T, err error) {
+		if strings.TrimSpace(line) == "null" {
+			return v, errors.New("null is not an event")
+		}
+		err = json.Unmarshal([]byte(line), &v)
+		return v, err
+	})
+}
+
+// Parse declares a source that emits what parse makes of each line. Blank lines
+// are skipped. If parse fails or panics, the line is parked with its file and
+// number, and the rest runs; a redrive parses it again. parse may run more than
+// once for a line.
+func Parse[T any](t *topology.Topology, name string, parse func(line string) (T, error), options ...topology.Option) *topology.Stream[T] {
+	return declare(t, name, &source{skipsBlanks: true}, options, parse)
+}
+
+// source is a spout with its type erased. Each way in has a file of its own,
+// and hands its lines to deliver.
+type source struct {
+	*plan.Source
+	// emit parses a line and emits the result.
+	emit                   func(c topology.Scope, line string) error
+	skipsBlanks, takesJSON bool
+	encoding               string
+	// objects is nil unless the source watches a bucket.
+	objects *plan.Feeder
+	// queues is nil unless it reads one.
+	queues *queues
+
+	parked        plan.Port[line]
+	posts, copies plan.Port[batch]
+	reader        reader
+	marks         *plan.Cells[mark]
+	tally         *plan.Cells[tally]
+}
+
+const defaultLinger = time.Second
+
+func declare[T any](t *topology.Topology, name string, s *source, options []topology.Option, parse func(string) (T, error)) *topology.Stream[T] {
+	c := plan.Held(t).Add(name, &plan.Spout{Linger: defaultLinger})
+	var owner plan.Handle[*plan.Component]
+	plan.Fill(&owner, c)
+	out := topology.Output[T](&owner, "lines")
+	s.emit = func(c topology.Scope, line string) error {
+		v, err := parse(line)
+		if err == nil {
+			out.Emit(c, v)
+		}
+		return err
+	}
+	s.Source = &plan.Source{Spout: c, Send: s.send, Post: s.post, Own: s}
+	c.Plan.Sources = append(c.Plan.Sources, s.Source)
+
+	s.parked = plan.Listen(c, plan.Input{Name: "parked"}, s.takeParked)
+	s.posts = plan.Listen(c, plan.Input{Name: "posts"}, s.takePost)
+	s.copies = plan.Listen(c, plan.Input{Name: "copies"}, s.takeCopy)
+	s.marks = plan.Keep[mark](c, plan.Table{Name: "!marks", Scope: plan.PerKey})
+	s.tally = plan.Keep[tally](c, plan.Table{Name: "!tally"})
+	s.reader.declare(s)
 	for _, option := range options {
 		plan.Held(&option)(c)
 	}
-	var owner plan.Handle[*plan.Component]
-	plan.Fill(&owner, c)
-	out := topology.Output[string](&owner, "lines")
-	jobs := plan.Keep[job](c, plan.Table{Name: "!jobs"})
-	var read *plan.Alarm
-	read = c.AddAlarm(plan.Alarm{Name: "read", NeedsRoom: true, Hold: true, Fire: func(f plan.Frame, key []byte, _ int64) error {
-		var scope plan.Handle[plan.Frame]
-		plan.Fill(&scope, f)
-		j, _ := jobs.Get(f, key)
-		open := func(offset int64) (io.ReadCloser, error) {
-			file, err := os.Open(j.Path)
-			if err == nil {
-				_, err = file.Seek(offset, io.SeekStart)
-			}
-			return file, err
-		}
-		next, done, err := text.Read(open, j.Cursor, text.Options{Budget: f.Room()}, func(l text.Line) bool {
-			out.Emit(&scope, string(l.Text))
-			return true
-		})
-		j.Cursor = next
-		jobs.Set(f, key, j)
-		if !done {
-			f.Timers(read).SetTime(key, plan.AtOnce)
-		}
-		return err
-	}})
-	files := plan.Listen(c, plan.Input{Name: "files"}, func(f plan.Frame) func(string) error {
-		return func(path string) error {
-			jobs.Set(f, []byte(path), job{Path: path})
-			f.Timers(read).SetTime([]byte(path), plan.AtOnce)
-			return nil
-		}
-	})
-	posts := plan.Listen(c, plan.Input{Name: "posts"}, func(f plan.Frame) func([]byte) error {
-		var scope plan.Handle[plan.Frame]
-		plan.Fill(&scope, f)
-		return func(body []byte) error {
-			open := func(offset int64) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body[offset:])), nil }
-			_, _, err := text.Read(open, text.Cursor{}, text.Options{Budget: plan.MaxValue}, func(l text.Line) bool {
-				out.Emit(&scope, string(l.Text))
-				return true
-			})
-			return err
-		}
-	})
-	c.Plan.Sources = append(c.Plan.Sources, &plan.Source{Spout: c, Send: func(ctx context.Context, to plan.Intake, feed plan.Feed) (sent plan.Sent, err error) {
-		for _, path := range feed.Paths {
-			input, data := posts.Input, []byte(nil)
-			switch {
-			case path == "-":
-				data, err = io.ReadAll(feed.Stdin)
-			case feed.InPlace:
-				path, err = filepath.Abs(path)
-				input, data = files.Input, []byte(path)
-			default:
-				data, err = os.ReadFile(path)
-			}
-			if err != nil {
-				return sent, err
-			}
-			receipt, err := to.Submit(ctx, plan.Submission{Input: input, Tuples: [][]byte{data}, Refusable: input == posts.Input})
-			if err != nil {
-				return sent, err
-			}
-			sent.Receipts = append(sent.Receipts, receipt)
-		}
-		return sent, nil
-	}})
 	return out
 }

@@ -1,0 +1,21 @@
+package functions
+
+import (
+	"context"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/stormless/stormless/internal/plan"
+)
+
+// feed hands a source S3's notifications, or the messages of the user's queue.
+// They travel together, so an error brings all of them back.
+func feed(feeder *plan.Feeder, to plan.Intake) sqsHandler {
+	return func(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+		arrivals := make([]plan.Arrival, len(event.Records))
+		for i, record := range event.Records {
+			arrivals[i] = plan.Arrival{ID: record.MessageId, Group: record.Attributes["MessageGroupId"], Body: record.Body}
+		}
+		return events.SQSEventResponse{}, feeder.Take(ctx, to, arrivals)
+	}
+}

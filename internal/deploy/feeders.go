@@ -1,0 +1,26 @@
+package deploy
+
+import (
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/plan"
+)
+
+// feederSeconds is below SQS's default visibility timeout of 30, as Lambda
+// refuses a queue that hides its messages for less time than the function has.
+const feederSeconds = 20
+
+// feeders may only queue input for their spouts.
+func feeders(p *plan.Plan) []manifest.Function {
+	var functions []manifest.Function
+	for _, s := range p.Sources {
+		for _, feeder := range s.Feeders {
+			f := feeder.Function
+			f.MemoryMB, f.TimeoutSeconds, f.Sends = SmallMemoryMB, feederSeconds, []string{s.Spout.Name}
+			f.Items = []manifest.Grant{control()}
+			f.Blobs = []manifest.Grant{{Prefix: head.Inbound(s.Spout.Name), Put: true}}
+			functions = append(functions, f)
+		}
+	}
+	return functions
+}

@@ -1,0 +1,60 @@
+// Package files finds the files and S3 objects that a user names, and reads
+// their lines in pieces. A [File] is one version of its content: reading it
+// never yields bytes that were written later.
+package files
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/text"
+)
+
+// ErrChanged reports that a file no longer holds what it did when it was found.
+var ErrChanged = errors.New("it changed while it was being read")
+
+// File is a file on disk, an S3 object, or a stream. But for a stream, it can
+// be stored, and read by another process.
+type File struct {
+	// Name is how the user knows it.
+	Name string
+	Size int64
+
+	// Path is absolute, and has no links in it.
+	Path     string
+	Modified int64
+	// Sums holds the hash of each block.
+	Sums []uint64
+
+	Bucket, Key, ETag string
+	// Version is empty where it is not known, or the bucket keeps none.
+	Version string
+
+	// Stream marks what can be read only once, such as a pipe.
+	Stream bool
+}
+
+// ID is the same for the same content in the same place.
+func (f File) ID() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %x %q %q %q", f.Path, f.Modified, f.Sums, f.Bucket, f.Key, f.ETag))
+	return string(sum[:16])
+}
+
+// Read is [text.Read] for a file or an object. After ErrChanged, the lines that
+// it delivered must be discarded; after any other error they stand. An error
+// that reading again will not mend is plan.Permanent.
+func (f File) Read(ctx context.Context, at text.Cursor, o text.Options, line func(text.Line) bool) (next text.Cursor, done bool, err error) {
+	if f.Bucket == "" {
+		next, done, err = f.readDisk(at, o, line)
+		return next, done, plan.Permanent(err)
+	}
+	next, done, err = text.Read(func(offset int64) (io.ReadCloser, error) { return f.get(ctx, offset, f.Size) }, at, o, line)
+	if errors.Is(err, text.ErrCorrupt) || errors.Is(err, text.ErrTooLarge) {
+		err = plan.Permanent(err)
+	}
+	return next, done, err
+}

@@ -1,0 +1,111 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/stormless/stormless/internal/awsport"
+	"github.com/stormless/stormless/internal/plan"
+)
+
+const scheme = "s3://"
+
+// Object returns an S3 object as a listing or an event describes it.
+func Object(bucket, key, etag string, size int64) File {
+	return File{Name: scheme + bucket + "/" + key, Size: size, Bucket: bucket, Key: key, ETag: strings.Trim(etag, `"`)}
+}
+
+// list returns the object of a URL or, if there is none, all whose keys start with it.
+func list(ctx context.Context, address string) ([]File, error) {
+	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(address, scheme), "/")
+	client, err := awsport.SharedS3(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var found []File
+	// XML cannot carry every character of a key.
+	pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix, EncodingType: types.EncodingTypeUrl})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range page.Contents {
+			key, err := url.QueryUnescape(aws.ToString(object.Key))
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, Object(bucket, key, aws.ToString(object.ETag), aws.ToInt64(object.Size)))
+			if key == prefix && !strings.HasSuffix(key, "/") {
+				return found, probe(ctx, found)
+			}
+		}
+	}
+	if len(found) == 0 {
+		return nil, errors.New("no object has a key that starts so")
+	}
+	return found, probe(ctx, found)
+}
+
+// probe reads one byte, since the right to list is not the right to read.
+func probe(ctx context.Context, objects []File) error {
+	for _, f := range objects {
+		if f.Size > 0 {
+			body, err := f.get(ctx, 0, 1)
+			if err != nil {
+				return err
+			}
+			return body.Close()
+		}
+	}
+	return nil
+}
+
+// get returns the object's bytes between two offsets.
+func (f File) get(ctx context.Context, from, to int64) (io.ReadCloser, error) {
+	if from >= to {
+		return http.NoBody, nil
+	}
+	client, err := awsport.SharedS3(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request := &s3.GetObjectInput{Bucket: &f.Bucket, Key: &f.Key, IfMatch: new(`"` + f.ETag + `"`), Range: new(fmt.Sprintf("bytes=%d-%d", from, to-1))}
+	if f.Version != "" {
+		request.VersionId = &f.Version
+	}
+	out, err := client.GetObject(ctx, request)
+	if err != nil {
+		return nil, explain(err)
+	}
+	return out.Body, nil
+}
+
+// explain marks the refusals that concern one object, so that it does not hold up others.
+func explain(err error) error {
+	response, ok := errors.AsType[*awshttp.ResponseError](err)
+	if !ok {
+		return err
+	}
+	switch response.HTTPStatusCode() {
+	case http.StatusPreconditionFailed, http.StatusRequestedRangeNotSatisfiable:
+		return plan.Permanent(errors.New("the object was replaced"))
+	case http.StatusNotFound:
+		return plan.Permanent(errors.New("the object was deleted"))
+	case http.StatusMovedPermanently:
+		return plan.Permanent(fmt.Errorf("the bucket is in another region: %w", err))
+	case http.StatusBadRequest, http.StatusForbidden:
+		return plan.Permanent(err)
+	}
+	return err
+}

@@ -1,0 +1,37 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/stormless/stormless/internal/plan"
+)
+
+// Pace waits until a submission has been taken, or returns why it never will be.
+// It is for plan.Feed, in an embedded run.
+func (s *Session) Pace(ctx context.Context, receipt plan.Receipt) error {
+	quick, slow := time.NewTicker(5*time.Millisecond), time.NewTicker(s.Watch.Every)
+	defer quick.Stop()
+	defer slow.Stop()
+	for {
+		if taken, err := s.Taken(ctx, receipt); taken || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-quick.C:
+		case <-slow.C:
+			_, tasks, err := s.Tasks(ctx)
+			if err == nil && s.Watch.Look != nil {
+				err = s.Watch.Look(tasks)
+			}
+			if err == nil {
+				err = Stuck(tasks)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+}

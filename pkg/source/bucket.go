@@ -1,0 +1,95 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/stormless/stormless/internal/files"
+	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/topology"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// Inbox makes the deployed source read each object that is put under
+// inbox/NAME/ in the stack's own bucket, where NAME is the source's.
+func Inbox() topology.Option {
+	return option("Inbox", func(s *source) {
+		prefix := "inbox/" + s.Spout.Name + "/"
+		s.Spout.Needs.Blobs = append(s.Spout.Needs.Blobs, manifest.Grant{Prefix: prefix, Get: true})
+		s.watch(manifest.Watch{Prefix: prefix})
+	})
+}
+
+var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
+
+// Bucket makes the deployed source read each object that arrives under a prefix
+// of a bucket in the stack's account and region. For those that are already
+// there, send the source s3://BUCKET/PREFIX. An object counts once, by its key
+// and ETag, whichever way it comes.
+func Bucket(name, prefix string) topology.Option {
+	return option("Bucket", func(s *source) {
+		if !bucketName.MatchString(name) {
+			s.Spout.Mistake("%q is not the name of a bucket", name)
+		}
+		if strings.ContainsAny(prefix, "*?$") {
+			s.Spout.Mistake("the prefix %q is plain text, and may hold none of * ? $", prefix)
+		}
+		s.Spout.Needs.Outside = append(s.Spout.Needs.Outside, manifest.Permission{
+			Actions:   []string{"s3:GetObject", "s3:GetObjectVersion"},
+			Resources: []string{"arn:${AWS::Partition}:s3:::" + name + "/" + prefix + "*"},
+		})
+		s.watch(manifest.Watch{Bucket: name, Prefix: prefix})
+	})
+}
+
+func (s *source) watch(w manifest.Watch) {
+	if s.objects == nil {
+		s.objects = s.AddFeeder("objects", manifest.Function{Trigger: manifest.Objects}, s.arrived)
+	}
+	s.objects.Function.Watches = append(s.objects.Function.Watches, w)
+}
+
+// watched reports whether the deployed spout has been granted an object.
+func (s *source) watched(world plan.World, file files.File) bool {
+	return world.Deployed() && s.objects != nil && slices.ContainsFunc(s.objects.Function.Watches, func(w manifest.Watch) bool {
+		return cmp.Or(w.Bucket, world.Bucket) == file.Bucket && strings.HasPrefix(file.Key, w.Prefix)
+	})
+}
+
+// arrived tells the spout of the objects in S3's notifications. The test event has none.
+func (s *source) arrived(ctx context.Context, to plan.Intake, arrivals []plan.Arrival) error {
+	var submission plan.Submission
+	for _, arrival := range arrivals {
+		var event events.S3Event
+		if err := json.Unmarshal([]byte(arrival.Body), &event); err != nil {
+			to.Logger().Error("ignoring a message that is not an S3 event", "message", arrival.ID, "error", err)
+			continue
+		}
+		for _, record := range event.Records {
+			object := record.S3.Object
+			file := files.Object(record.S3.Bucket.Name, object.URLDecodedKey, object.ETag, object.Size)
+			if file.Size == 0 {
+				continue
+			}
+			if file.Bucket != to.World().Bucket {
+				file.Version = object.VersionID
+			}
+			id := []byte(file.ID())
+			if err := addTuple(&submission, s.reader.files, tuple.Hash(id), job{ID: id, File: file, Encoding: s.encoding}); err != nil {
+				return err
+			}
+		}
+	}
+	if submission.Input == nil {
+		return nil
+	}
+	_, err := to.Submit(ctx, submission)
+	return err
+}

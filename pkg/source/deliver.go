@@ -1,0 +1,123 @@
+package source
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/text"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+// line is one line of input, and what a dead letter keeps of it.
+type line struct {
+	// From names its file, post or message. Number counts from 1 there, or is 0.
+	From   string
+	Number int64
+	Text   string
+	// TooLong means that Text is only its start.
+	TooLong bool
+}
+
+var errTooLong = fmt.Errorf("the line is past the limit of %d MiB", text.DefaultMaxLine>>20)
+
+func (l line) blame(cause error) error {
+	if l.Number == 0 {
+		return fmt.Errorf("%s: %w", l.From, cause)
+	}
+	return fmt.Errorf("%s, line %d: %w", l.From, l.Number, cause)
+}
+
+// deliver emits the lines that read gives it, and parks those that fail. A
+// handler calls it once, before any other emit.
+//
+// An emit that fails may have reached some subscribers and not others. Then all
+// is taken back and read runs again, so it must give the same lines in the same
+// order, and change nothing.
+func (s *source) deliver(f plan.Frame, read func(*delivery)) {
+	d := &delivery{source: s, frame: f, scope: scopeOf(f)}
+	for {
+		known := len(d.refused)
+		d.count = 0
+		if read(d); len(d.refused) == known {
+			return
+		}
+		f.Retract()
+	}
+}
+
+type delivery struct {
+	source *source
+	frame  plan.Frame
+	scope  topology.Scope
+	count  int
+	// refused holds, by count, the lines that failed half way.
+	refused map[int]error
+}
+
+// line emits a line, whose text must never change, or parks it.
+func (d *delivery) line(l line) {
+	d.count++
+	err := d.refused[d.count]
+	if err == nil {
+		err = d.try(l)
+	}
+	if err != nil {
+		d.park(l, err)
+	}
+}
+
+func (d *delivery) try(l line) error {
+	defer func() {
+		cause := recover()
+		if cause == nil {
+			return
+		}
+		if d.refused == nil {
+			d.refused = map[int]error{}
+		}
+		d.refused[d.count] = fmt.Errorf("panic: %v", cause)
+		if aborted, ok := cause.(plan.Aborted); ok {
+			d.refused[d.count] = aborted.Err
+		}
+	}()
+	return d.source.take(d.scope, l)
+}
+
+func (d *delivery) park(l line, cause error) {
+	d.frame.Park(d.source.parked.Input, plan.Must(d.source.parked.Append(nil, l)), l.blame(cause))
+}
+
+func (s *source) take(c topology.Scope, l line) error {
+	switch {
+	case l.TooLong:
+		return errTooLong
+	case s.skipsBlanks && strings.TrimSpace(l.Text) == "":
+		return nil
+	}
+	return s.emit(c, l.Text)
+}
+
+// takeParked handles a line that was redriven.
+func (s *source) takeParked(f plan.Frame) func(line) error {
+	return func(l line) error {
+		if err := s.take(scopeOf(f), l); err != nil {
+			return plan.Permanent(l.blame(err))
+		}
+		return nil
+	}
+}
+
+func scopeOf(f plan.Frame) topology.Scope {
+	scope := new(plan.Handle[plan.Frame])
+	plan.Fill(scope, f)
+	return scope
+}
+
+// warnGarbled speaks once for a file: in the piece that met its first bad line.
+func warnGarbled(logger *slog.Logger, from string, before, after text.Cursor) {
+	if before.Garbled == 0 && after.Garbled != 0 {
+		logger.Warn("some bytes are not valid text: name their encoding with --encoding or source.Encoding", "from", from, "line", after.Garbled)
+	}
+}

@@ -1,0 +1,70 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/text"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+const (
+	// keyLife is how long an Idempotency-Key is honoured.
+	keyLife = 24 * time.Hour
+	// maxPost is the most that a gzipped post may expand to.
+	maxPost = 32 << 20
+)
+
+// post implements plan.Source.Post. It is one message, so all of it counts or none.
+func (s *source) post(ctx context.Context, to plan.Intake, body []byte, key string) error {
+	from, hash := "a post", tuple.Hash(body)
+	submission := plan.Submission{Refusable: true}
+	if key != "" {
+		from, hash = fmt.Sprintf("the post %q", key), tuple.Hash([]byte(key))
+		submission.Once, submission.Remember = key, keyLife
+	}
+	batches, err := s.split(to.Logger(), from, body, s.encoding)
+	if err != nil || len(batches) == 0 {
+		return plan.Permanent(err)
+	}
+	for _, b := range batches {
+		if err := addTuple(&submission, s.posts, hash, b); err != nil {
+			return err
+		}
+	}
+	_, err = to.Submit(ctx, submission)
+	return err
+}
+
+// split returns the lines of a post's or a message's body.
+func (s *source) split(logger *slog.Logger, from string, body []byte, encoding string) ([]batch, error) {
+	if s.takesJSON && bytes.IndexByte(bytes.TrimSpace(body), '\n') >= 0 && json.Valid(body) {
+		// JSON has line feeds only between its tokens.
+		body = bytes.ReplaceAll(body, []byte("\n"), []byte(" "))
+	}
+	lines := batcher{open: batch{From: from}}
+	// The budget sizes the buffer. Only a gzipped body needs a second piece.
+	options := text.Options{Encoding: encoding, Budget: len(body) + 1, MaxInflated: maxPost}
+	open := func(offset int64) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body[offset:])), nil }
+	end, done, err := text.Read(open, text.Cursor{}, options, lines.add)
+	if err == nil && !done {
+		options.Budget = maxPost + 1
+		end, _, err = text.Read(open, end, options, lines.add)
+	}
+	warnGarbled(logger, from, text.Cursor{}, end)
+	return lines.take(), err
+}
+
+// takePost handles lines whose repeats the engine has already dropped.
+func (s *source) takePost(f plan.Frame) func(batch) error {
+	return func(b batch) error {
+		s.deliver(f, func(d *delivery) { b.each(d.line) })
+		return nil
+	}
+}

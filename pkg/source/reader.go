@@ -1,0 +1,143 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/stormless/stormless/internal/files"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/text"
+)
+
+// A piece ends when the step has no room left. These bound one that emits
+// little, as when it passes lines that were counted before, or parses slowly.
+const (
+	pieceBytes = 64 << 20
+	pieceTime  = time.Second
+)
+
+// job is a file or an object that a task reads where it lies, a piece in each step.
+type job struct {
+	ID       []byte
+	File     files.File
+	Encoding string
+	At       text.Cursor
+	// Start and End, unless zero, bound the job's share of an object that was split.
+	Start, End int64
+}
+
+// reader works through a task's jobs in the order in which they came.
+type reader struct {
+	*source
+	files, ranges plan.Port[job]
+	jobs          *plan.Cells[job]
+	// turns holds each job's number as its time, long past.
+	turns *plan.Alarm
+}
+
+func (r *reader) declare(s *source) {
+	r.source = s
+	r.files = plan.Listen(s.Spout, plan.Input{Name: "files"}, r.takeFile)
+	r.ranges = plan.Listen(s.Spout, plan.Input{Name: "ranges"}, r.takeRange)
+	r.jobs = plan.Keep[job](s.Spout, plan.Table{Name: "!jobs", Scope: plan.PerKey})
+	r.turns = s.Spout.AddAlarm(plan.Alarm{Name: "read", Scope: plan.PerKey, NeedsRoom: true, Fire: r.readPiece})
+}
+
+// takeFile starts a job, unless that version of the file is known. Then a job
+// that was parked gets another turn.
+func (r *reader) takeFile(f plan.Frame) func(job) error {
+	return func(j job) error {
+		f.Enter(j.ID)
+		m, _ := r.marks.Get(f, j.ID)
+		if version := j.File.ID()[:8]; m.Version != version {
+			m.Version = version
+			r.marks.Set(f, j.ID, m)
+			r.jobs.Set(f, j.ID, j)
+		}
+		if _, unfinished := r.jobs.Get(f, j.ID); unfinished {
+			r.queue(f, j.ID)
+		}
+		return nil
+	}
+}
+
+func (r *reader) queue(f plan.Frame, id []byte) {
+	if _, queued := f.Timers(r.turns).Time(id); !queued {
+		f.Timers(r.turns).SetTime(id, r.count(f, tally{Jobs: 1}).Jobs)
+	}
+}
+
+func (r *reader) readPiece(f plan.Frame, id []byte, turn int64) error {
+	j, unfinished := r.jobs.Get(f, id)
+	if !unfinished {
+		return nil
+	}
+	before, _ := r.marks.Get(f, id)
+	var p piece
+	r.deliver(f, func(d *delivery) { p = j.read(f, d, before) })
+
+	// The lines before a fault stand. The next piece meets it first, and fails.
+	if p.err != nil && (p.next.Line == j.At.Line || errors.Is(p.err, files.ErrChanged)) {
+		err := fmt.Errorf("%s is counted only up to line %d: %w", j.name(), before.Lines, p.err)
+		if plan.VerdictOf(err).Permanent {
+			return err
+		}
+		return plan.Hold(err)
+	}
+	warnGarbled(f.Logger(), j.name(), j.At, p.next)
+	r.count(f, tally{Bytes: p.next.Offset - j.At.Offset})
+	first := j.At.Position == 0
+	j.At = p.next
+	r.marks.Set(f, id, p.mark)
+	if p.done || j.End != 0 && j.At.Position > j.End {
+		r.jobs.Delete(f, id)
+		return nil
+	}
+	if first {
+		r.split(f, &j)
+	}
+	r.jobs.Set(f, id, j)
+	f.Timers(r.turns).SetTime(id, turn)
+	return nil
+}
+
+// piece is what came of reading.
+type piece struct {
+	next text.Cursor
+	mark mark
+	done bool
+	err  error
+}
+
+func (j *job) read(f plan.Frame, d *delivery, m mark) (p piece) {
+	// The budget also sizes the buffer, which a small file should not pay for.
+	budget := min(pieceBytes, 32*j.File.Size)
+	if j.End != 0 {
+		budget = min(budget, j.End+1-j.At.Position)
+	}
+	var kept arena
+	from, deadline := j.name(), f.Now().Add(pieceTime)
+	p.next, p.done, p.err = j.File.Read(f.Context(), j.At, text.Options{Encoding: j.Encoding, Budget: int(budget)}, func(l text.Line) bool {
+		if l.Number >= m.Lines {
+			m.pass(d, line{From: from, Number: l.Number, Text: kept.keep(l.Text), TooLong: l.TooLong})
+		}
+		return f.Room() > 0 && (l.Number%64 != 0 || f.Now().Before(deadline))
+	})
+	p.mark = m
+	return p
+}
+
+// arena makes strings that a handler may keep, many to an allocation.
+type arena struct{ chunk strings.Builder }
+
+func (a *arena) keep(b []byte) string {
+	if size := a.chunk.Cap(); size-a.chunk.Len() < len(b) {
+		a.chunk.Reset()
+		a.chunk.Grow(max(len(b), min(2*size, 32<<10)))
+	}
+	start := a.chunk.Len()
+	a.chunk.Write(b)
+	return a.chunk.String()[start:]
+}

@@ -1,0 +1,183 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/stormless/stormless/internal/files"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/text"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+const (
+	// sendBytes is how much the command line hands over at a time.
+	sendBytes = 4 << 20
+	// receiptLife outlasts the sending, after which a run asks what has been taken.
+	receiptLife = 24 * time.Hour
+)
+
+// sender is one call of plan.Source.Send.
+type sender struct {
+	*source
+	ctx  context.Context
+	to   plan.Intake
+	feed plan.Feed
+	sent plan.Sent
+
+	next plan.Submission
+	size int
+}
+
+// send implements plan.Source.Send. The spout is told of files that it can read
+// for itself, and is sent the lines of any other.
+func (s *source) send(ctx context.Context, to plan.Intake, feed plan.Feed) (plan.Sent, error) {
+	feed.Encoding = cmp.Or(feed.Encoding, s.encoding)
+	if err := text.CheckEncoding(feed.Encoding); err != nil {
+		return plan.Sent{}, err
+	}
+	found, err := files.Find(ctx, feed.Paths, feed.Except)
+	if err != nil {
+		return plan.Sent{}, err
+	}
+	ledger := new(files.Ledger)
+	if slices.ContainsFunc(found, func(f files.File) bool { return f.Sums != nil }) {
+		if ledger, err = files.OpenLedger(ctx, to.World().Ports.Blobs, s.Spout.Name); err != nil {
+			return plan.Sent{}, err
+		}
+	}
+	// Saved first, so that whatever becomes of this command, the next one gives the same ids.
+	entries := ledger.Recognize(found, to.Logger())
+	if err := ledger.Save(ctx); err != nil {
+		return plan.Sent{}, err
+	}
+
+	out := &sender{source: s, ctx: ctx, to: to, feed: feed}
+	// Copies would pass the files that were named before them.
+	inPlace := feed.InPlace && !slices.ContainsFunc(found, func(f files.File) bool { return f.Stream })
+	for i, file := range found {
+		entry, lines := cmp.Or(entries[i], &files.Entry{ID: file.ID()}), int64(0)
+		switch {
+		case file.Stream:
+			err = out.copyStream(file)
+		case inPlace || s.watched(to.World(), file):
+			err = out.refer([]byte(entry.ID), file)
+		default:
+			lines, err = out.copyFile(entry, file)
+		}
+		if err != nil {
+			return out.sent, fmt.Errorf("sending %s: %w", file.Name, err)
+		}
+		if entries[i] != nil {
+			ledger.SetCopied(entry, lines)
+		}
+	}
+	if err := out.flush(); err != nil {
+		return out.sent, err
+	}
+	return out.sent, ledger.Save(ctx)
+}
+
+// refer asks the spout to read a file.
+func (s *sender) refer(id []byte, file files.File) error {
+	s.sent.Bytes += file.Size
+	return queue(s, s.reader.files, tuple.Hash(id), job{ID: id, File: file, Encoding: s.feed.Encoding})
+}
+
+// copyFile sends the lines that may not have been copied before, and returns how many the file has.
+func (s *sender) copyFile(entry *files.Entry, file files.File) (int64, error) {
+	lines := batcher{open: batch{File: []byte(entry.ID), From: file.Name}}
+	options := text.Options{Encoding: s.feed.Encoding, Budget: int(min(sendBytes, 32*file.Size))}
+	for at := (text.Cursor{}); ; {
+		// The last line goes again, in case it has grown.
+		next, done, err := file.Read(s.ctx, at, options, func(l text.Line) bool { return l.Number < entry.Copied || lines.add(l) })
+		if err != nil {
+			return 0, s.stopped(at.Line, err)
+		}
+		warnGarbled(s.to.Logger(), file.Name, at, next)
+		if err := s.copy(tuple.Hash(lines.open.File), lines.take()); err != nil || done {
+			return next.Line, err
+		}
+		at = next
+	}
+}
+
+// copyStream sends all that a pipe gives. It has no identity, so it always counts.
+func (s *sender) copyStream(file files.File) (err error) {
+	open := func(int64) (io.ReadCloser, error) {
+		if file.Path != "" {
+			return os.Open(file.Path)
+		}
+		return io.NopCloser(s.feed.Stdin), nil
+	}
+	lines, hash := batcher{open: batch{From: file.Name}}, tuple.Hash([]byte(file.Name))
+	end, _, readErr := text.Read(open, text.Cursor{}, text.Options{Encoding: s.feed.Encoding, Budget: math.MaxInt}, func(l text.Line) bool {
+		if lines.add(l); lines.size >= sendBytes {
+			err = s.copy(hash, lines.take())
+		}
+		return err == nil
+	})
+	warnGarbled(s.to.Logger(), file.Name, text.Cursor{}, end)
+	if err == nil {
+		err = s.copy(hash, lines.take())
+	}
+	if err == nil && readErr != nil {
+		err = s.stopped(end.Line, readErr)
+	}
+	return err
+}
+
+// stopped hands over what was read before a fault, and says how far that was.
+func (s *sender) stopped(lines int64, cause error) error {
+	return cmp.Or(s.flush(), fmt.Errorf("%w; its first %d lines and the inputs before it were sent", cause, lines))
+}
+
+func (s *sender) copy(hash uint64, batches []batch) error {
+	for _, b := range batches {
+		s.sent.Bytes += int64(len(b.Text))
+		if err := queue(s, s.copies, hash, b); err != nil {
+			return err
+		}
+	}
+	return s.ctx.Err()
+}
+
+// queue adds a tuple to the next submission, so that small files share one.
+func queue[T any](s *sender, port plan.Port[T], hash uint64, v T) error {
+	if s.size >= sendBytes || s.next.Input != port.Input {
+		if err := s.flush(); err != nil {
+			return err
+		}
+	}
+	err := addTuple(&s.next, port, hash, v)
+	s.size += len(s.next.Tuples[len(s.next.Tuples)-1])
+	return err
+}
+
+func (s *sender) flush() error {
+	if s.size == 0 {
+		return nil
+	}
+	if err := s.pace(); err != nil {
+		return err
+	}
+	s.next.Remember, s.next.Refusable, s.next.Prompt = receiptLife, s.next.Input == s.copies.Input, true
+	receipt, err := s.to.Submit(s.ctx, s.next)
+	s.sent.Receipts, s.next, s.size = append(s.sent.Receipts, receipt), plan.Submission{}, 0
+	return err
+}
+
+// pace lets an embedded run catch up, as its queues may be in memory.
+func (s *sender) pace() error {
+	const ahead = 4
+	if n := len(s.sent.Receipts); n >= ahead && s.feed.Pace != nil {
+		return s.feed.Pace(s.ctx, s.sent.Receipts[n-ahead])
+	}
+	return nil
+}
