@@ -1,0 +1,173 @@
+// Package spout is for writing a spout of your own, where package source has
+// none that fits.
+//
+// A spout's callbacks are handlers like a bolt's. What they emit and store
+// commits together, so a spout that keeps its position in managed state emits
+// each record exactly once. A callback that fails is undone, and holds up its
+// task until it succeeds.
+package spout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+type componentHandle = plan.Handle[*plan.Component]
+
+// Spout polls for input. ID is the type of its message ids, and must be one
+// that package tuple can encode. Declare its streams with [topology.Output] and
+// its state with [topology.TaskValue] or [topology.TaskMap].
+type Spout[ID any] struct {
+	componentHandle
+	next   func(*Context[ID]) (Status, error)
+	poller *poller
+	ledger *ledger[ID]
+	// partitions is nil unless the spout has some.
+	partitions *partitions
+	halt       plan.Port[string]
+}
+
+// Status is what a call of [Spout.OnNext]'s callback says should follow it.
+type Status int
+
+const (
+	// Idle means that more will come later. Polling backs off, and a run waits.
+	Idle Status = iota
+	// More asks for another call as soon as there is room.
+	More
+	// CaughtUp is Idle for an endless input: polling goes on, but a run may end.
+	CaughtUp
+	// Done stops the polling, and lets a run end. The spout is asked again only
+	// after one of its OnAck or OnFail calls, or when a run starts.
+	Done
+)
+
+// New declares a spout.
+func New[ID any](t *topology.Topology, name string, options ...topology.Option) *Spout[ID] {
+	c := plan.Held(t).Add(name, &plan.Spout{})
+	for _, option := range options {
+		plan.Held(&option)(c)
+	}
+	// No tuple stands for a callback, so parking one would strand its messages.
+	c.Hold = true
+
+	s := new(Spout[ID])
+	plan.Fill(s, c)
+	s.poller = newPoller(c, s.poll)
+	s.ledger = newLedger(s)
+	s.halt = plan.Listen(c, plan.Input{Name: "halt"}, func(f plan.Frame) func(string) error {
+		return func(cause string) error { f.Halt(errors.New(cause)); return nil }
+	})
+	c.Plan.Later(s.wire)
+	return s
+}
+
+// wire completes the spout, once all of it is declared.
+func (s *Spout[ID]) wire() {
+	c := plan.Held(s)
+	if s.next == nil {
+		c.MistakeAt(c.Site, "it has no OnNext")
+	}
+	if s.ledger.timeout > 0 && s.ledger.fail == nil {
+		c.MistakeAt(c.Site, "it has a Timeout, but no OnFail to hear of it")
+	}
+	begin := plan.Listen(c, plan.Input{Name: "begin"}, func(f plan.Frame) func(string) error {
+		return func(string) error {
+			s.poller.wakeAll(f)
+			if s.partitions != nil {
+				s.partitions.listSoon(f)
+			}
+			return nil
+		}
+	})
+	c.Plan.Begins = append(c.Plan.Begins, begin.Input)
+	c.Start = append(c.Start, func(f plan.Frame) {
+		if s.partitions != nil {
+			s.partitions.start(f)
+		} else if !s.poller.has(f, "") {
+			s.poller.add(f, "")
+		}
+		f.Report(plan.Status{Busy: s.poller.busy.Len(f) > 0})
+	})
+}
+
+// OnNext sets the callback that reads input and emits it. Each call should
+// take a little, such as one record or one page, and must not wait for more.
+func (s *Spout[ID]) OnNext(next func(*Context[ID]) (Status, error)) { s.next = next }
+
+// poll gives a partition its turn.
+func (s *Spout[ID]) poll(f plan.Frame, partition string) (Status, error) {
+	if (partition == "") != (s.partitions == nil) {
+		// It is left from a deploy that was partitioned otherwise.
+		s.poller.remove(f, partition)
+		return Done, nil
+	}
+	status, err := s.next(s.context(f, partition))
+	if err == nil && (status < Idle || status > Done) {
+		err = plan.Permanent(fmt.Errorf("OnNext returned %d, which is no Status", status))
+	}
+	if s.partitions != nil && status == Done {
+		s.partitions.close(f, partition)
+	}
+	return status, err
+}
+
+// wake has a partition polled again, as a callback may have given it work.
+func (s *Spout[ID]) wake(f plan.Frame, partition string) {
+	s.poller.wake(f, partition)
+	if s.partitions != nil {
+		s.partitions.closing.Delete(f, []byte(partition))
+	}
+}
+
+// OnAck sets the callback for a tracked message whose tuples, and all that they
+// led to, have been processed. Without OnFail, a parked tuple counts as processed.
+func (s *Spout[ID]) OnAck(ack func(c *Context[ID], id ID) error) { s.ledger.ack = ack }
+
+// OnFail sets the callback for a tracked message of which a tuple failed for
+// good. The tuple is handed back in place of being parked. Each message gets
+// one ack or one fail. What its other tuples did stays done, so emitting the
+// message again repeats that.
+func (s *Spout[ID]) OnFail(fail func(c *Context[ID], id ID, cause error) error) {
+	s.ledger.hearFailures(fail)
+}
+
+// MaxPending stops polling while a task has n messages that are neither acked
+// nor failed. One call can overshoot it. Without it, only the size of what is
+// in flight holds a spout back.
+func (s *Spout[ID]) MaxPending(n int) {
+	if n < 1 {
+		plan.Held(s).Mistake("MaxPending needs 1 or more, not %d", n)
+	}
+	s.poller.full = func(f plan.Frame) bool { return s.ledger.messages.Len(f) >= n }
+}
+
+// MaxIdle caps the wait between polls that find nothing, which starts at
+// 250 ms and doubles. The default is 32 seconds.
+func (s *Spout[ID]) MaxIdle(wait time.Duration) {
+	if wait <= 0 {
+		plan.Held(s).Mistake("MaxIdle must be positive, not %v", wait)
+	}
+	s.poller.maxIdle = wait
+}
+
+// Resource is a reader, a connection or the like that belongs to one task.
+type Resource[R any] struct{ resource plan.Resource }
+
+// Open is [topology.Open] with a result for each task. A task moves between
+// processes and steps can be undone, so keep no position in it. The embedded
+// runner closes it if it is an io.Closer.
+func Open[R, ID any](s *Spout[ID], open func(ctx context.Context, task int) (R, error)) *Resource[R] {
+	return &Resource[R]{plan.Resource{
+		Name: "the resource of " + plan.Held(s).Name + " at " + string(plan.Here()), PerTask: true,
+		Open: func(env plan.Env) (any, error) { return open(env.Context(), env.Task()) },
+	}}
+}
+
+// Get returns the task's resource. While it cannot be opened, the task waits and tries again.
+func (r *Resource[R]) Get(c topology.Scope) R { return plan.Use[R](plan.Held(c), &r.resource) }
