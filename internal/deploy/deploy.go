@@ -35,7 +35,7 @@ func Describe(p *plan.Plan) manifest.Manifest {
 		all = append(all, c.Name)
 	}
 	m.Functions = append(m.Functions, feeders(p)...)
-	m.Functions = append(m.Functions, timer(all), janitor(all))
+	m.Functions = append(m.Functions, timer(all), halting(janitor(all), p))
 	for i := range m.Functions {
 		m.Functions[i].Settings = append(slices.Clip(p.Settings), plan.EnvDebug)
 	}
@@ -103,4 +103,15 @@ func janitor(components []string) manifest.Function {
 			{Prefix: head.Inbound(""), List: true, Delete: true},
 		},
 	}
+}
+
+// halting lets the janitor pass a halt on to other spouts, by writing their heads.
+func halting(janitor manifest.Function, p *plan.Plan) manifest.Function {
+	for _, c := range p.Components {
+		if c.Haltable() {
+			janitor.Items = append(janitor.Items, manifest.Grant{Prefix: head.Heads(c.Name), Put: true})
+			janitor.Blobs = append(janitor.Blobs, manifest.Grant{Prefix: head.Owned(c.Name), Put: true})
+		}
+	}
+	return janitor
 }

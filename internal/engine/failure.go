@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"time"
 
 	"github.com/stormless/stormless/internal/head"
@@ -64,7 +65,12 @@ func (s *step) judge(err error) (result outcome, decided bool) {
 		return waiting, false
 	}
 	retry.Next, s.cut = now+int64(wait), true
-	s.Logger().Warn("a handler failed and will run again", "in", wait, "failures", retry.Failures, "cause", retry.Cause)
+	logger := s.Logger()
+	if p, ok := errors.AsType[*panicked](err); ok {
+		// A call that is held leaves no dead letter to keep its stack.
+		logger = logger.With("stack", p.stack)
+	}
+	logger.Warn("a handler failed and will run again", "in", wait, "failures", retry.Failures, "cause", retry.Cause)
 	return waiting, true
 }
 

@@ -119,6 +119,10 @@ func (s *step) Publish(to *plan.Outlet, record []byte) {
 	}
 	plan.CheckValue(record)
 	s.out.publish(to, record)
+	if s.out.bytes += to.Weight; to.Weight > 0 && s.out.bytes-s.out.before.bytes > plan.MaxEmitted {
+		plan.Abort(plan.Permanent(fmt.Errorf("one call wrote too much to %s: the limit is %d MiB, and each record counts %d KiB more than its size",
+			to.Name, plan.MaxEmitted>>20, to.Weight>>10)))
+	}
 	s.checkEmitted()
 }
 

@@ -36,11 +36,14 @@ func (w Watch) pass(ctx context.Context) error {
 // Complete waits for a bounded input: until it is processed, and then until
 // what its end sets off, such as the last windows, is processed too.
 func (o *Operator) Complete(ctx context.Context, receipts []plan.Receipt, watch Watch) error {
-	if err := o.Await(ctx, receipts, watch); err != nil || len(o.Plan.Ends) == 0 {
+	begun, err := o.signal(ctx, o.Plan.Begins)
+	if err != nil {
 		return err
 	}
-	receipts, err := o.End(ctx)
-	if err != nil {
+	if err := o.Await(ctx, append(begun, receipts...), watch); err != nil || len(o.Plan.Ends) == 0 {
+		return err
+	}
+	if receipts, err = o.End(ctx); err != nil {
 		return err
 	}
 	return o.Await(ctx, receipts, watch)

@@ -32,6 +32,9 @@ func (o *Operator) Revive(ctx context.Context, late time.Duration) error {
 	if err != nil {
 		return err
 	}
+	if err := o.spreadHalt(ctx, tasks); err != nil {
+		return err
+	}
 	now := o.Ports.Clock.Now().UnixNano()
 	var asleep []port.Task
 	for _, t := range tasks {

@@ -85,7 +85,7 @@ func Stuck(tasks []Task) error {
 	}
 	for _, t := range tasks {
 		switch {
-		case t.Spout.Halted != "":
+		case halted(t) && settled(tasks):
 			return fmt.Errorf("task %s %w: %s", t.Task, ErrHalted, t.Spout.Halted)
 		case t.Spout.Status.Blocked != "":
 			return fmt.Errorf("task %s is blocked: %s", t.Task, t.Spout.Status.Blocked)
@@ -110,8 +110,13 @@ var ErrHalted = errors.New("halted the topology")
 
 // End tells the components that care that a bounded input has ended.
 func (o *Operator) End(ctx context.Context) ([]plan.Receipt, error) {
+	return o.signal(ctx, o.Plan.Ends)
+}
+
+// signal sends an empty tuple to every task of some inputs.
+func (o *Operator) signal(ctx context.Context, inputs []*plan.Input) ([]plan.Receipt, error) {
 	var receipts []plan.Receipt
-	for _, in := range o.Plan.Ends {
+	for _, in := range inputs {
 		receipt, err := o.Intake().Submit(ctx, plan.Submission{Input: in, Tuples: [][]byte{{}}, All: true})
 		if err != nil {
 			return nil, err

@@ -61,6 +61,15 @@ type Spout struct {
 	// Failed, if set, is sent the cause, as text, when a tuple that has an
 	// origin fails for good. It gets it before the tree is whole.
 	Failed *Input
+	// Halts is set where it may call Halt.
+	Halts bool
+}
+
+// Haltable reports whether this is a spout that another's halt can stop.
+func (c *Component) Haltable() bool {
+	return c.Spout != nil && slices.ContainsFunc(c.Plan.Components, func(other *Component) bool {
+		return other != c && other.Spout != nil && other.Spout.Halts
+	})
 }
 
 // Add declares a bolt, or with spout set, a spout.

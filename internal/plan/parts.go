@@ -62,6 +62,9 @@ type Outlet struct {
 	Name string
 	// Passive outlets only watch, so a batch that may run again can use them.
 	Passive bool
+	// Weight is what each record counts for, beside its size, against the bytes
+	// of a step and of a call. It keeps slow writes within an invocation's time.
+	Weight int
 	// Write must be idempotent. It can be given the same records again, even
 	// after those of a later step.
 	Write func(env Env, from Stamp, records [][]byte) error

@@ -22,6 +22,8 @@ type Plan struct {
 	Roots      []*Root
 	// Sources are the spouts that take input from outside, in the order declared.
 	Sources []*Source
+	// Begins are inputs that are sent one empty tuple on every task when a run starts.
+	Begins []*Input
 	// Ends are inputs that are sent one empty tuple on every task when a
 	// bounded run has processed all its input.
 	Ends []*Input

@@ -40,8 +40,8 @@ func (c *Context[ID]) Track(id ID) { c.spout.ledger.track(plan.Held(c), id, c.pa
 func (c *Context[ID]) Partition() string { return c.partition }
 
 // Halt stops the topology from taking input, once the callback has succeeded.
-// What is in flight is finished, a run fails with the cause, and the resume
-// command starts it again.
+// This spout stops at once, and others within a minute. What is in flight is
+// finished, a run fails with the cause, and the resume command starts it again.
 func (c *Context[ID]) Halt(cause error) {
 	f := plan.Held(c)
 	if cause == nil {

@@ -49,7 +49,7 @@ const (
 
 // New declares a spout.
 func New[ID any](t *topology.Topology, name string, options ...topology.Option) *Spout[ID] {
-	c := plan.Held(t).Add(name, &plan.Spout{})
+	c := plan.Held(t).Add(name, &plan.Spout{Halts: true})
 	for _, option := range options {
 		plan.Held(&option)(c)
 	}
