@@ -146,6 +146,9 @@ type Sent struct {
 	Receipts []Receipt
 	// Bytes is how far the spout's Status.Read will rise, at most.
 	Bytes int64
+	// Finish, if set, is called once a run has processed it all. Until then, the
+	// same piped text is taken for a second try, and not for new input.
+	Finish func(context.Context) error
 }
 
 // Intake is the engine, as input from outside sees it.

@@ -38,9 +38,12 @@ func (p *program) runCommand() *cobra.Command {
 		}
 		err = t.Complete(ctx, sent.Receipts, progress.watch(t.Watch, sent.Bytes))
 		progress.clear()
+		if err == nil && sent.Finish != nil {
+			err = sent.Finish(ctx)
+		}
 		switch {
 		case ctx.Err() != nil:
-			return t.interrupted(slices.Contains(paths, "-"))
+			return t.interrupted()
 		case err != nil && !errors.Is(err, ops.ErrHalted):
 			return err
 		}
@@ -48,12 +51,10 @@ func (p *program) runCommand() *cobra.Command {
 	})
 }
 
-func (t *target) interrupted(piped bool) error {
+func (t *target) interrupted() error {
 	switch {
 	case t.runner == nil:
 		return errors.New("interrupted; the stack goes on with what it was sent")
-	case t.flags.data != "" && piped:
-		return errors.New("interrupted; run with no input to finish, as standard input would count again")
 	case t.flags.data != "":
 		return errors.New("interrupted; the same command resumes")
 	}

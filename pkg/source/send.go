@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"math"
-	"os"
 	"slices"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/stormless/stormless/internal/files"
 	"github.com/stormless/stormless/internal/plan"
@@ -33,6 +32,8 @@ type sender struct {
 
 	next plan.Submission
 	size int
+	// piped hashes what a run has read of a pipe, while it reads one.
+	piped *xxh3.Hasher
 }
 
 // send implements plan.Source.Send. The spout is told of files that it can read
@@ -108,31 +109,6 @@ func (s *sender) copyFile(entry *files.Entry, file files.File) (int64, error) {
 	}
 }
 
-// copyStream sends all that a pipe gives. It has no identity, so it always counts.
-func (s *sender) copyStream(file files.File) (err error) {
-	open := func(int64) (io.ReadCloser, error) {
-		if file.Path != "" {
-			return os.Open(file.Path)
-		}
-		return io.NopCloser(s.feed.Stdin), nil
-	}
-	lines, hash := batcher{open: batch{From: file.Name}}, tuple.Hash([]byte(file.Name))
-	end, _, readErr := text.Read(open, text.Cursor{}, text.Options{Encoding: s.feed.Encoding, Budget: math.MaxInt}, func(l text.Line) bool {
-		if lines.add(l); lines.size >= sendBytes {
-			err = s.copy(hash, lines.take())
-		}
-		return err == nil
-	})
-	warnGarbled(s.to.Logger(), file.Name, text.Cursor{}, end)
-	if err == nil {
-		err = s.copy(hash, lines.take())
-	}
-	if err == nil && readErr != nil {
-		err = s.stopped(end.Line, readErr)
-	}
-	return err
-}
-
 // stopped hands over what was read before a fault, and says how far that was.
 func (s *sender) stopped(lines int64, cause error) error {
 	return cmp.Or(s.flush(), fmt.Errorf("%w; its first %d lines and the inputs before it were sent", cause, lines))
@@ -168,6 +144,9 @@ func (s *sender) flush() error {
 		return err
 	}
 	s.next.Remember, s.next.Refusable, s.next.Prompt = receiptLife, s.next.Input == s.copies.Input, true
+	if s.piped != nil {
+		s.identify(&s.next)
+	}
 	receipt, err := s.to.Submit(s.ctx, s.next)
 	s.sent.Receipts, s.next, s.size = append(s.sent.Receipts, receipt), plan.Submission{}, 0
 	return err

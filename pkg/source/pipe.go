@@ -1,0 +1,80 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"math"
+	"os"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/stormless/stormless/internal/files"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/port"
+	"github.com/stormless/stormless/internal/text"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// copyStream sends all that a pipe gives.
+func (s *sender) copyStream(file files.File) error {
+	err := s.flush()
+	if err == nil && s.feed.InPlace {
+		err = s.resumable()
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { s.piped = nil }()
+
+	open := func(int64) (io.ReadCloser, error) {
+		if file.Path != "" {
+			return os.Open(file.Path)
+		}
+		return io.NopCloser(s.feed.Stdin), nil
+	}
+	lines, route := batcher{open: batch{From: file.Name}}, tuple.Hash([]byte(file.Name))
+	end, _, readErr := text.Read(open, text.Cursor{}, text.Options{Encoding: s.feed.Encoding, Budget: math.MaxInt}, func(l text.Line) bool {
+		if lines.add(l); lines.size >= sendBytes {
+			err = s.copy(route, lines.take())
+		}
+		return err == nil
+	})
+	warnGarbled(s.to.Logger(), file.Name, text.Cursor{}, end)
+	if err != nil {
+		return err
+	}
+	if err := s.copy(route, lines.take()); err != nil || readErr == nil {
+		return cmp.Or(err, s.flush())
+	}
+	return s.stopped(end.Line, readErr)
+}
+
+// resumable lets a run that was killed be given the same text again. A pipe has
+// no identity, so each submission is named by all the text up to it, and by a
+// salt that changes whenever a run finishes.
+func (s *sender) resumable() error {
+	blobs, name := s.to.World().Ports.Blobs, "pipes/"+s.Spout.Name
+	salt, err := blobs.Get(s.ctx, name)
+	if errors.Is(err, port.ErrMissing) {
+		salt, err = [][]byte{nil}, nil
+	}
+	if err != nil {
+		return err
+	}
+	s.piped = xxh3.New()
+	_, _ = s.piped.Write(salt[0]) // A hash never fails.
+	next := sha256.Sum256(salt[0])
+	s.sent.Finish = func(ctx context.Context) error { return blobs.Put(ctx, port.Blob{Name: name, Data: next[:]}) }
+	return nil
+}
+
+func (s *sender) identify(next *plan.Submission) {
+	for _, data := range next.Tuples {
+		_, _ = s.piped.Write(data)
+	}
+	sum := s.piped.Sum128().Bytes()
+	next.Once, next.Remember = string(sum[:]), port.Retention
+}
