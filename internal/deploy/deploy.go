@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stormless/stormless/internal/call"
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/manifest"
 	"github.com/stormless/stormless/internal/ops"
@@ -36,11 +37,11 @@ func Describe(p *plan.Plan) manifest.Manifest {
 	}
 	m.Functions = append(m.Functions, feeders(p)...)
 	m.Functions = append(m.Functions, timer(all), halting(janitor(all), p))
-	for i := range m.Functions {
-		m.Functions[i].Settings = append(slices.Clip(p.Settings), plan.EnvDebug)
-	}
 	if f := gateway(p); len(f.Routes) > 0 {
 		m.Functions = append(m.Functions, f)
+	}
+	for i := range m.Functions {
+		m.Functions[i].Settings = append(slices.Clip(p.Settings), plan.EnvDebug)
 	}
 	return m
 }
@@ -101,6 +102,7 @@ func janitor(components []string) manifest.Function {
 		Blobs: []manifest.Grant{
 			{Prefix: head.Owned(""), Get: true, List: true, Delete: true},
 			{Prefix: head.Inbound(""), List: true, Delete: true},
+			{Prefix: call.Replies(""), List: true, Delete: true},
 		},
 	}
 }

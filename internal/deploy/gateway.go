@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stormless/stormless/internal/call"
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/manifest"
 	"github.com/stormless/stormless/internal/plan"
@@ -28,6 +29,16 @@ func gateway(p *plan.Plan) manifest.Function {
 	}
 	route := func(method, path string) { f.Routes = include(f.Routes, manifest.Route{Method: method, Path: path}) }
 
+	for _, function := range p.Functions {
+		route(http.MethodPost, "/drpc/{name}")
+		route(http.MethodGet, "/drpc/{name}")
+		route(http.MethodGet, "/drpc/{name}/{argument+}")
+		route(http.MethodGet, "/calls/{name}/{id}")
+		feed(function.Entry.To)
+		f.Items = include(f.Items, manifest.Grant{Prefix: call.Claims, Get: true, Put: true})
+		f.Items = include(f.Items, manifest.Grant{Prefix: call.Replies(""), Get: true, Put: true})
+		f.Blobs = include(f.Blobs, manifest.Grant{Prefix: call.Replies(""), Get: true, Delete: true})
+	}
 	for _, source := range p.Sources {
 		if source.Post != nil {
 			route(http.MethodPost, "/ingest/{name}")

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/plan"
@@ -24,6 +26,10 @@ type batchFlow struct {
 	// A batch bolt's task holds part of its whole, and has sent part of its slice.
 	held, sent ack.Share
 	finished   bool
+
+	// timed is made on first use, and ends at the deadline.
+	timed context.Context
+	stop  context.CancelFunc
 }
 
 // skipped reports whether the batch's tuples are no longer worth handling.
@@ -35,7 +41,7 @@ func (s *step) enterBatch(p *wire.Parcel) {
 	}
 	b := &s.flow.batchFlow
 	*b = batchFlow{batch: p.Batch, root: s.plan.Root(p.Batch.Root), key: p.Batch.Root + "/" + p.Batch.ID, failed: p.Failed}
-	b.expired = p.Batch.Deadline != 0 && p.Batch.Deadline <= s.started
+	b.expired = p.Batch.Deadline != 0 && p.Batch.Deadline <= s.now()
 	s.opened = s.opened[:0]
 	if b.root == nil && !b.expired {
 		// Old and new code overlap during a deploy; the message waits for the new.
@@ -46,6 +52,19 @@ func (s *step) enterBatch(p *wire.Parcel) {
 		b.held, b.sent = ack.Share(binary.LittleEndian.Uint64(record)), ack.Share(binary.LittleEndian.Uint64(record[8:]))
 		b.failed = b.failed || len(record) > 16
 	}
+}
+
+// Context also ends at the deadline of the batch in hand, so that a handler
+// that waits for the outside does not hold its task for a caller who has gone.
+func (s *step) Context() context.Context {
+	b := &s.flow.batchFlow
+	if b.batch.Deadline == 0 || b.key == "" {
+		return s.handlers
+	}
+	if b.timed == nil {
+		b.timed, b.stop = context.WithTimeout(s.handlers, time.Duration(b.batch.Deadline-s.now()))
+	}
+	return b.timed
 }
 
 func (s *step) batches() *state.Space { return s.store.Space(state.Name{Table: head.Batches}) }
@@ -74,6 +93,9 @@ func (s *step) leaveBatch(p *wire.Parcel, c *head.Cursor, done bool) {
 		return
 	}
 	s.opened = s.opened[:0]
+	if b.stop != nil {
+		b.stop()
+	}
 	var share ack.Share
 	switch {
 	case b.expired:

@@ -42,6 +42,10 @@ func (s *step) judge(err error) (result outcome, decided bool) {
 	}
 	retry.Failures++
 	inBatch := s.flow.root != nil && s.component.Spout == nil
+	if inBatch && s.flow.root.Entry != nil && !verdict.Permanent {
+		// A caller is better told that a resource is down than kept waiting for it.
+		verdict.Hold = false
+	}
 	retry.Held = verdict.Hold || !inBatch && (s.component.Hold || s.call.alarm != nil && s.call.alarm.Hold)
 	retry.Hopeless = retry.Held && verdict.Permanent
 
@@ -82,6 +86,9 @@ func (s *step) giveUp(cause error, inBatch bool) bool {
 	}
 	if inBatch {
 		s.flow.failed = true
+		if p, ok := errors.AsType[*panicked](cause); ok {
+			s.Logger().Error("a handler panicked and failed its batch", "cause", cause, "stack", p.stack)
+		}
 		if tell(func() { s.flow.root.Fail(s, cause) }) {
 			return true
 		}

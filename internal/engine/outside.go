@@ -72,6 +72,10 @@ func (in intake) Submit(ctx context.Context, s plan.Submission) (plan.Receipt, e
 	attempt := fmt.Sprintf("%016x%016x", w.Attempt, random.Uint64())
 	receipt := plan.Receipt{Once: identity(s, attempt)}
 	forget := now.Add(s.Remember).Truncate(rememberGrain).Add(2 * rememberGrain)
+	if s.Batch.Deadline != 0 {
+		// A later repeat is dropped as expired. The margin is for clocks that differ.
+		forget = time.Unix(0, s.Batch.Deadline).Add(10 * time.Second)
+	}
 
 	var blobs []port.Blob
 	var messages []port.Message

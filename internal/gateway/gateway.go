@@ -24,6 +24,9 @@ type route struct {
 }
 
 var routes = []route{
+	{"drpc", http.MethodGet, true, (*exchange).call},
+	{"drpc", http.MethodPost, false, (*exchange).call},
+	{"calls", http.MethodGet, true, (*exchange).poll},
 	{"ingest", http.MethodPost, false, (*exchange).ingest},
 	{"state", http.MethodGet, true, (*exchange).state},
 }
@@ -46,8 +49,8 @@ type exchange struct {
 	ctx context.Context
 	w   http.ResponseWriter
 	r   *http.Request
-	// name is a function, source or state. rest is the path after it, decoded.
-	name, rest string
+	// The path's parts. name is a function, source or state.
+	kind, name, rest string
 }
 
 // split cuts a path without cleaning it, as http.ServeMux would: an argument
@@ -75,13 +78,18 @@ func (g *Gateway) Before(next http.Handler) http.Handler {
 
 // ServeHTTP implements http.Handler.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	g.billed(func(o *ops.Operator) { g.serve(o, w, r) })
+}
+
+// billed runs one request, as the meter would have it run on AWS.
+func (g *Gateway) billed(request func(*ops.Operator)) {
 	s := g.session
 	if s.Meter == nil {
-		g.serve(s.Operator, w, r)
+		request(s.Operator)
 		return
 	}
 	s.Meter.Request()
-	s.Meter.Invoke(s.Ports, g.memoryMB, nil, func(ports port.Ports) { g.serve(s.With(ports), w, r) })
+	s.Meter.Invoke(s.Ports, g.memoryMB, nil, func(ports port.Ports) { request(s.With(ports)) })
 }
 
 func (g *Gateway) serve(o *ops.Operator, w http.ResponseWriter, r *http.Request) {
@@ -102,11 +110,10 @@ func (g *Gateway) serve(o *ops.Operator, w http.ResponseWriter, r *http.Request)
 }
 
 func (x *exchange) route() error {
-	var kind string
-	kind, x.name, x.rest = split(x.r.URL)
+	x.kind, x.name, x.rest = split(x.r.URL)
 	var allowed []string
 	for _, route := range routes {
-		if route.kind != kind || x.name == "" || x.rest != "" && !route.takesRest {
+		if route.kind != x.kind || x.name == "" || x.rest != "" && !route.takesRest {
 			continue
 		}
 		if route.method == x.r.Method {

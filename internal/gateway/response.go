@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/stormless/stormless/internal/call"
+	"github.com/stormless/stormless/internal/engine"
 	"github.com/stormless/stormless/internal/ops"
 )
-
-const jsonType = "application/json"
 
 func respond(w http.ResponseWriter, status int, contentType string, body []byte) {
 	w.Header().Set("Content-Type", contentType)
@@ -22,7 +22,7 @@ func respond(w http.ResponseWriter, status int, contentType string, body []byte)
 
 func respondJSON(w http.ResponseWriter, status int, fields map[string]string) {
 	body, _ := json.Marshal(fields) // Strings always encode.
-	respond(w, status, jsonType, append(body, '\n'))
+	respond(w, status, call.JSONType, append(body, '\n'))
 }
 
 // problem is an error that the caller is shown.
@@ -59,9 +59,17 @@ func problemOf(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
-	switch {
+	switch failure, failed := errors.AsType[*call.Error](err); {
+	case failed && failure.TimedOut:
+		return refuse(http.StatusGatewayTimeout, "%v", err)
+	case failed:
+		return refuse(http.StatusBadRequest, "%v", err)
+	case errors.Is(err, call.ErrKeyReused):
+		return refuse(http.StatusUnprocessableEntity, "%v", err)
 	case errors.Is(err, ops.ErrUnknown):
 		return refuse(http.StatusNotFound, "%v", err)
+	case errors.Is(err, engine.ErrPaused):
+		return refuse(http.StatusServiceUnavailable, "%v", err)
 	case errors.Is(err, context.Canceled):
 		return refuse(http.StatusServiceUnavailable, "the server is stopping")
 	}

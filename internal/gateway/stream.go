@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/stormless/stormless/internal/call"
 	"github.com/stormless/stormless/internal/ops"
 	"github.com/stormless/stormless/internal/plan"
 )
@@ -59,7 +60,7 @@ func (x *exchange) state() error {
 	case 0:
 		return refuse(http.StatusNotFound, "state %q has no key %q", x.name, x.rest)
 	case 1:
-		respond(x.w, http.StatusOK, jsonType, rows[0].Value)
+		respond(x.w, http.StatusOK, call.JSONType, rows[0].Value)
 		return nil
 	}
 	return refuse(http.StatusBadRequest, "%d tasks each have a value for that key; pick one, as in ?task=%d", len(rows), rows[0].Task)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/stormless/stormless/internal/call"
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/port"
 	"github.com/stormless/stormless/pkg/ack"
@@ -50,7 +51,7 @@ func (o *Operator) Sweep(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return call.Sweep(ctx, o.Ports)
 }
 
 func disowned(name string, heads map[port.Task]*head.Head) bool {

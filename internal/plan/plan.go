@@ -20,6 +20,8 @@ type Plan struct {
 	Name       string
 	Components []*Component
 	Roots      []*Root
+	// Functions are the roots that can be called from outside.
+	Functions []*Function
 	// Sources are the spouts that take input from outside, in the order declared.
 	Sources []*Source
 	// Begins are inputs that are sent one empty tuple on every task when a run starts.

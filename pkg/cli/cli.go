@@ -94,6 +94,7 @@ func (p *program) commands() []*cobra.Command {
 		p.lettersCommand(),
 		p.runCommand(),
 		p.serveCommand(),
+		p.callCommand(),
 		p.sendCommand(),
 		p.stateCommand(),
 		p.describeCommand(),

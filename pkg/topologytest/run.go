@@ -14,6 +14,7 @@ package topologytest
 import (
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -37,6 +38,8 @@ type Run struct {
 	dir string
 	// taps holds what each stream has carried, by address.
 	taps map[string]*tap
+	// ids makes the ids of calls, which pick their tasks.
+	ids *rand.ChaCha8
 	// lettersRead is set once the test has shown that it expects dead letters.
 	lettersRead bool
 }
