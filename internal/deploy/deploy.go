@@ -69,7 +69,7 @@ func task(c *plan.Component) manifest.Function {
 	f.Sends = append(slices.Clip(f.Sends), c.Name)
 
 	// Envelopes go to consumers; reports, failures and notices, back to spouts.
-	for _, to := range slices.Concat(c.Consumers(), c.Spouts()) {
+	for _, to := range slices.Concat(c.Consumers(), c.Spouts(), c.Hearers()) {
 		if !slices.Contains(f.Sends, to.Name) {
 			f.Sends = append(f.Sends, to.Name)
 		}

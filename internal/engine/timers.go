@@ -36,7 +36,12 @@ func dueNow(s *step, a *alarm) (int64, bool) { return s.horizon, !a.EventTime &&
 
 func dueWithRoom(s *step, a *alarm) (int64, bool) { return s.horizon, a.NeedsRoom && s.hasRoom() }
 
-func dueByWatermark(s *step, a *alarm) (int64, bool) { return s.head.Watermark, a.EventTime }
+func dueByWatermark(s *step, a *alarm) (int64, bool) {
+	if a.Watermark != nil {
+		return a.Watermark(s), true
+	}
+	return s.head.Watermark, a.EventTime
+}
 
 // fire runs due timers, earliest first, and reports whether none is left.
 func (s *step) fire(pick due) bool {

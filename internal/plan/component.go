@@ -63,6 +63,16 @@ type Spout struct {
 	Failed *Input
 	// Halts is set where it may call Halt.
 	Halts bool
+	// Lanes is set where event time is read from its tuples.
+	Lanes Lanes
+}
+
+// Lanes hears of the inputs, such as files, that a spout's task reads side by
+// side. Each is in an order of its own, and holds event time back while it is
+// open. The spout names the one that it emits from in Scratch.Lane.
+type Lanes interface {
+	Open(f Frame, lane []byte)
+	Close(f Frame, lane []byte)
 }
 
 // Haltable reports whether this is a spout that another's halt can stop.
@@ -162,11 +172,24 @@ func (c *Component) Downstream() []*Component {
 func (c *Component) Spouts() []*Component {
 	var spouts []*Component
 	for _, other := range c.Plan.Components {
-		if other.Spout != nil && (other == c || slices.Contains(other.Downstream(), c)) {
+		if other.Spout == nil {
+			continue
+		}
+		reached := append(other.Downstream(), other)
+		if slices.ContainsFunc(reached, func(r *Component) bool { return r == c || c.hears(r) }) {
 			spouts = append(spouts, other)
 		}
 	}
 	return spouts
+}
+
+// Hearers returns the spouts that have it among an input's Senders.
+func (c *Component) Hearers() []*Component {
+	return slices.DeleteFunc(slices.Clone(c.Plan.Components), func(other *Component) bool { return !other.hears(c) })
+}
+
+func (c *Component) hears(sender *Component) bool {
+	return slices.ContainsFunc(c.Inputs, func(in *Input) bool { return slices.Contains(in.Senders, sender) })
 }
 
 func (c *Component) check() {

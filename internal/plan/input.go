@@ -12,12 +12,20 @@ type Stream struct {
 	Schema tuple.Schema
 	// Typed is the *topology.Stream[T] that the user holds.
 	Typed any
+	// Routes points to its []func(Frame, T), each of which is given every tuple.
+	Routes any
 	// Tap, which only tests set, is given every tuple.
 	Tap *Outlet
 }
 
 // Address names the stream within the topology.
 func (s *Stream) Address() string { return s.From.Name + "." + s.Name }
+
+// Route has a stream's tuples shown to see, within the calls that emit them.
+func Route[T any](s *Stream, see func(Frame, T)) {
+	routes := s.Routes.(*[]func(Frame, T))
+	*routes = append(*routes, see)
+}
 
 // Input is one handler of a component, and the address that tuples for it carry.
 type Input struct {
@@ -26,7 +34,9 @@ type Input struct {
 	To   *Component
 	// From is nil for tuples from outside, and for reports to a spout.
 	From *Component
-	Site Site
+	// Senders may also emit to such an input of a spout. They do not count as upstream of it.
+	Senders []*Component
+	Site    Site
 
 	// Grouping is for people to read. It is empty for plumbing that they need not see.
 	Grouping string
@@ -110,7 +120,11 @@ func (p Port[T]) Emit(f Frame, task int, v T) {
 }
 
 // Scratch is buffers that a handler's calls reuse, one call at a time.
-type Scratch struct{ Key, Value []byte }
+type Scratch struct {
+	Key, Value []byte
+	// Lane is the one of a spout's Lanes that it is emitting from, if any.
+	Lane []byte
+}
 
 // EmitByKey sends a tuple to the task that owns a key.
 func EmitByKey[K, T any](f Frame, to Port[T], keys *tuple.Keys[K], key K, v T) {

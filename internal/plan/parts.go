@@ -30,6 +30,8 @@ type Alarm struct {
 	// EventTime fires a timer when the watermark reaches it, within the tree
 	// of the tuple that raised the watermark.
 	EventTime bool
+	// Watermark, if set, stands in for the task's. It must not fail.
+	Watermark func(Frame) int64
 	// Lazy sends no wake-up: the timer waits for the next step, or the janitor.
 	Lazy bool
 	// NeedsRoom is for a spout's reading. It waits while the spout is full or paused.

@@ -35,6 +35,7 @@ type Plan struct {
 	Settings []string
 
 	late     []func()
+	shared   []any
 	mistakes []error
 	once     sync.Once
 	built    bool
@@ -73,6 +74,18 @@ func (p *Plan) Mistake(at Site, format string, args ...any) {
 
 // Later runs wire during Build, once the user has declared everything.
 func (p *Plan) Later(wire func()) { p.late = append(p.late, wire) }
+
+// Shared returns the plan's one value of type T, which the first call makes.
+func Shared[T any](p *Plan, create func() T) T {
+	for _, v := range p.shared {
+		if found, ok := v.(T); ok {
+			return found
+		}
+	}
+	v := create()
+	p.shared = append(p.shared, v)
+	return v
+}
 
 // Build completes the plan and reports every mistake in it. It may be called again.
 func (p *Plan) Build() error {

@@ -31,7 +31,7 @@ func Output[T any](from Component, name string) *Stream[T] {
 	}
 	codec, err := tuple.For[T]()
 	s := &Stream[T]{codec: codec}
-	declared := &plan.Stream{From: c, Name: name, Typed: s}
+	declared := &plan.Stream{From: c, Name: name, Typed: s, Routes: &s.routes}
 	if err != nil {
 		c.Mistake("stream %q: %w", name, err)
 	} else {

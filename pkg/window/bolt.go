@@ -1,0 +1,90 @@
+package window
+
+import (
+	"math"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/watermark"
+	"github.com/stormless/stormless/pkg/topology"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// bolt is a bolt that keeps windows.
+//
+// The end of a bounded run closes a copy of its open windows, and not the
+// windows themselves. So input that is cut into several runs gives, in the end,
+// the results of one run, also where windows feed windows.
+type bolt[K, A any] struct {
+	public  *topology.Bolt
+	results *topology.Stream[Result[K, A]]
+	keys    *tuple.Keys[K]
+	window  *watermark.Window
+
+	live, copied *open[A]
+}
+
+func newBolt[K, A any](b *topology.Bolt, shape Shape, eventTime bool, merge func(a, b A) A) *bolt[K, A] {
+	c := plan.Held(b)
+	w := &bolt[K, A]{public: b, results: topology.Output[Result[K, A]](b, "windows"), window: &watermark.Window{Bolt: c}}
+	// Fields reports a key that cannot be encoded.
+	w.keys, _ = tuple.KeysFor[K]()
+	if err := shape.check(eventTime); err != nil {
+		c.Mistake("%w", err)
+	} else if w.keys != nil {
+		w.declare(shape, eventTime, merge)
+	}
+	return w
+}
+
+func (w *bolt[K, A]) declare(shape Shape, eventTime bool, merge func(a, b A) A) {
+	// Naming the shape in the keys' schema makes a program with another shape refuse them.
+	keys := w.keys.Schema() + tuple.KeySchema(" in "+shape.describe())
+	if eventTime {
+		keys += " of event time"
+	}
+	w.live = newOpen(w.window.Bolt, "open", keys, shape, merge, w.emitter(false))
+	w.copied = newOpen(w.window.Bolt, "copied", keys, shape, merge, w.emitter(true))
+	w.copied.timers.Watermark = func(f plan.Frame) int64 {
+		if w.window.Flushing(f) {
+			return math.MaxInt64
+		}
+		return math.MinInt64
+	}
+	w.window.EventTime, w.window.Timers, w.window.Grain, w.window.Earliest = eventTime, w.live.timers, shape.grain(), shape.earliest
+	w.window.Copy = func(f plan.Frame) { w.copied.copyOf(f, w.live) }
+	w.window.Flush = w.copied.scheduleCounted
+	watermark.Watch(w.window)
+}
+
+// take adds a tuple's value. What stems from a provisional result goes to the copy.
+func (w *bolt[K, A]) take(f plan.Frame, key K, at int64, v A) {
+	to := w.copied
+	if !w.window.Provisional(f) {
+		to = w.live
+		w.window.Changed(f)
+	}
+	s := f.Scratch()
+	s.Key = plan.Must(w.keys.Append(s.Key[:0], key))
+	// Room for suffixes, so that appending one allocates nothing.
+	s.Key = append(s.Key, make([]byte, runSuffix)...)[:len(s.Key)]
+	if due, set := to.add(f, s.Key, at, v); set && to == w.live && !w.window.EventTime {
+		w.window.Due(f, due)
+	}
+}
+
+func (w *bolt[K, A]) emitter(provisional bool) func(plan.Frame, []byte, span, A) {
+	return func(f plan.Frame, key []byte, s span, v A) {
+		if provisional {
+			w.window.MarkProvisional(f)
+		}
+		result := Result[K, A]{Key: plan.Must(w.keys.Decode(key)), Value: v, Provisional: provisional}
+		result.Start, result.End = s.times()
+		w.results.Emit(scopeOf(f), result)
+	}
+}
+
+func scopeOf(f plan.Frame) topology.Scope {
+	scope := new(plan.Handle[plan.Frame])
+	plan.Fill(scope, f)
+	return scope
+}
