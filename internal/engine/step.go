@@ -90,9 +90,13 @@ func (s *step) run() error {
 	s.settled = nil
 	s.start()
 
-	first := s.messages[0]
-	for i, m := range s.messages {
-		if !s.taken(m) && !s.take(m, s.messages[i:]) {
+	first, messages := s.messages[0], s.messages
+	if s.maxCalls == 1 {
+		// The call that may be blamed must not depend on the batch's make-up.
+		messages = messages[:1]
+	}
+	for i, m := range messages {
+		if !s.taken(m) && !s.take(m, messages[i:]) {
 			break
 		}
 	}
@@ -162,7 +166,7 @@ func (s *step) forgetBefore(sent time.Time) *state.Space {
 func (s *step) record(m *inbound) {
 	h := s.head
 	if m.Seq == 0 {
-		h.Outside = m.Sequence
+		h.Outside, h.OutsideSent = m.Sequence, max(h.OutsideSent, m.Sent.UnixNano())
 	} else {
 		if lost := m.Seq - 1 - h.In.Get(m.sender()); lost > 0 {
 			h.Counts.Lost += lost

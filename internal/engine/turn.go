@@ -48,6 +48,12 @@ func (in *invocation) turn(deliveries []port.Delivery) (done int, wait time.Dura
 	if t.component == nil {
 		return 0, 0, fmt.Errorf("this program has no component %q", id.Component)
 	}
+	if id.Index < 0 {
+		if err := in.forwardStrays(deliveries); err != nil {
+			return 0, 0, err
+		}
+		return len(deliveries), 0, nil
+	}
 	for ; ; t.tries++ {
 		// A step uses up the messages that it takes, also one that fails to commit.
 		if t.messages, err = read(deliveries[done:]); err != nil {
@@ -118,7 +124,8 @@ func (t *turn) taken(m *inbound) bool {
 	if m.Seq != 0 {
 		return m.Seq <= t.head.In.Get(m.sender())
 	}
-	return !m.Sequence.After(t.head.Outside)
+	// A queue that was replaced may number its messages from the start again.
+	return !m.Sequence.After(t.head.Outside) && m.Sent.UnixNano() <= t.head.OutsideSent
 }
 
 // begun reports whether a step has committed with the message in hand.

@@ -26,8 +26,10 @@ type Head struct {
 	// In and Out count the envelopes taken from and sent to each task.
 	In  Channels `cbor:"2,keyasint,omitempty"`
 	Out Channels `cbor:"3,keyasint,omitempty"`
-	// Outside is the queue's number for the last message taken that was on no channel.
-	Outside port.Sequence `cbor:"4,keyasint"`
+	// Outside is the queue's number for the last message taken that was on no
+	// channel, and OutsideSent the latest time at which any of those was sent.
+	Outside     port.Sequence `cbor:"4,keyasint"`
+	OutsideSent int64         `cbor:"18,keyasint,omitempty"`
 	// Cursor is set while a message is part done.
 	Cursor *Cursor `cbor:"5,keyasint,omitempty"`
 	Retry  *Retry  `cbor:"6,keyasint,omitempty"`

@@ -40,6 +40,9 @@ type Message struct {
 	Bytes  int `cbor:"12,keyasint,omitempty"`
 }
 
+// maxTask is far above any task count. A receiver keeps a counter for each index up to the sender's.
+const maxTask = 1 << 16
+
 // Revive is the Wake of a message that stands in for any that was lost.
 const Revive = -1
 
@@ -51,6 +54,9 @@ func DecodeMessage(body []byte) (Message, error) {
 	var m Message
 	if err := messageFormat.Unmarshal(body, &m); err != nil {
 		return Message{}, err
+	}
+	if m.Task < 0 || m.Task >= maxTask || m.Tuples < 0 || m.Bytes < 0 {
+		return Message{}, messageFormat.Corrupt("a number is out of range")
 	}
 	return m, nil
 }

@@ -1,0 +1,224 @@
+package sim_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/topology"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// The next release adds a field to tuples and state, a bolt, and an input to a bolt.
+type (
+	first struct{ Same int }
+	next  struct{ Same, Writes int }
+)
+
+// cell is a value of state.
+type cell[X any] struct {
+	Weight uint64
+	Pad    string
+	More   X
+}
+
+// stage is a node as it is declared.
+type stage[X any] struct {
+	*flows
+	index   int
+	owner   topology.Component
+	sent    *topology.Value[int]
+	outputs []sender[X]
+}
+
+// build declares the graph as one release of a program.
+func build[X first | next](f *flows) *topology.Topology {
+	t := topology.New("streams")
+	stages := make([]*stage[X], len(f.nodes))
+	for i, n := range f.nodes {
+		s := &stage[X]{flows: f, index: i}
+		if stages[i] = s; i < f.spouts {
+			s.spout(t)
+		} else {
+			b := t.Bolt(n.name, topology.Tasks(n.tasks))
+			handle := s.bolt(b)
+			for j, e := range n.inputs {
+				from := stages[e.from]
+				from.outputs = append(from.outputs, wire(f.world, from.owner, fmt.Sprint(n.name, "-", j), e.by, b, handle))
+			}
+		}
+		s.sent = topology.TaskValue[int](s.owner, n.name+"-sent")
+	}
+	if _, upgraded := any(*new(X)).(next); upgraded {
+		for i, to := range []*topology.Bolt{t.Bolt("added", topology.Tasks(2)), stages[len(stages)-1].owner.(*topology.Bolt)} {
+			stages[0].outputs = append(stages[0].outputs, wire(f.world, stages[0].owner, fmt.Sprint("added", i), shuffleEvery, to,
+				func(*topology.Context, *topology.Keyed[id], load[X]) error { return nil }))
+		}
+	}
+	return t
+}
+
+// pass sends a weight along every edge, in random parts.
+func (s *stage[X]) pass(c *topology.Context, of id, weight uint64) {
+	n := s.sent.Get(c)
+	for _, emit := range s.outputs {
+		for _, part := range s.parts(weight) {
+			n++
+			emit(c, load[X]{ID: of, Weight: part, From: fmt.Sprint(s.index, "/", c.Task()), N: n, Pad: s.pad(s.padding)})
+		}
+	}
+	s.sent.Set(c, n)
+}
+
+// spout emits what it is fed, and notes the end of each input's tree.
+func (s *stage[X]) spout(t *topology.Topology) {
+	n := s.nodes[s.index]
+	c := plan.Held(t).Add(n.name, &plan.Spout{Linger: time.Duration(s.seed%2) * time.Second})
+	c.Tasks = n.tasks
+	owner := new(plan.Handle[*plan.Component])
+	plan.Fill(owner, c)
+	s.owner = owner
+
+	trees := topology.TaskMap[uint64, []int](owner, n.name+"-trees")
+	ended := topology.TaskMap[int, int](owner, n.name+"-ended")
+	plan.Listen(c, plan.Input{Name: "feed"}, func(f plan.Frame) func(int) error {
+		return func(root int) error {
+			c := frameContext(f)
+			if s.chance(4) {
+				f.Isolate(plan.Batch{}, false)
+			}
+			trees.Set(c, f.Tree(), append(trees.Get(c, f.Tree()), root))
+			s.pass(c, id{Root: root}, s.inputs[root].weight)
+			return s.flake(c)
+		}
+	})
+	c.Spout.Settled = append(c.Spout.Settled, c.AddAlarm(plan.Alarm{Name: "settled", Fire: func(f plan.Frame, key []byte, _ int64) error {
+		c := frameContext(f)
+		roots := trees.Get(c, plan.TreeOf(key))
+		for _, root := range roots {
+			ended.Set(c, root, ended.Get(c, root)+1)
+		}
+		s.checkDone(roots)
+		return nil
+	}}))
+}
+
+func (s *stage[X]) bolt(b *topology.Bolt) func(*topology.Context, *topology.Keyed[id], load[X]) error {
+	s.owner = b
+	name := s.nodes[s.index].name
+	got := topology.TaskMap[id, cell[X]](b, name+"-got")
+	writes := topology.TaskValue[int](b, name+"-writes")
+	checkOrder, delay, sink := s.ordered(b), s.delay(b), s.sink(b)
+	return func(c *topology.Context, keyed *topology.Keyed[id], l load[X]) error {
+		s.checkKey(c, l)
+		checkOrder(c, l)
+		v := got.Get(c, l.ID)
+		v.Weight, v.Pad = v.Weight+l.Weight, s.pad(s.padding)
+		if more, upgraded := any(&v.More).(*next); upgraded {
+			more.Writes++
+			writes.Set(c, writes.Get(c)+1)
+		}
+		got.Set(c, l.ID, v)
+		sink(c, l)
+		if delay != nil {
+			delay(keyed, l.Weight)
+		} else {
+			s.pass(c, l.ID, l.Weight)
+		}
+		// It fails last of all, so that there is something to take back.
+		switch in := s.inputs[l.ID.Root]; {
+		case in.fails != s.index || s.mended:
+			return s.flake(c)
+		case in.kills:
+			s.Kill()
+		}
+		return topology.Permanent(errors.New("bad input"))
+	}
+}
+
+// flake fails now and then, but never so often that a tuple is parked for it.
+func (f *flows) flake(c *topology.Context) error {
+	key := "flakes " + c.IdempotencyKey()
+	if len(f.keys[key]) == 2 || f.keys[key] == "" && !f.chance(20) {
+		return nil
+	}
+	f.keys[key] += "!"
+	return errors.New("a passing failure")
+}
+
+// checkKey requires that a tuple always has the same idempotency key, and no other has it.
+func (s *stage[X]) checkKey(c *topology.Context, l load[X]) {
+	if l.From == "" {
+		return
+	}
+	key, tuple := c.IdempotencyKey(), fmt.Sprint(l.From, "#", l.N, " at ", s.index, "/", c.Task())
+	if s.keys[key] == "" && s.keys[tuple] == "" {
+		s.keys[key], s.keys[tuple] = tuple, key
+	}
+	if s.keys[key] != tuple || s.keys[tuple] != key {
+		s.Errorf("tuple %s has the idempotency key %s, and had %q", tuple, key, s.keys[tuple])
+	}
+}
+
+// ordered returns a check that each sender's tuples come in order, but for those that were parked.
+func (s *stage[X]) ordered(b *topology.Bolt) func(*topology.Context, load[X]) {
+	last := topology.TaskMap[string, int](b, s.nodes[s.index].name+"-last")
+	return func(c *topology.Context, l load[X]) {
+		if l.From == "" || s.inputs[l.ID.Root].fails == s.index {
+			return
+		}
+		if before := last.Get(c, l.From); l.N <= before {
+			s.Errorf("%s got tuple %d from %s after %d", s.nodes[s.index].name, l.N, l.From, before)
+		}
+		last.Set(c, l.From, l.N)
+	}
+}
+
+// delay returns a way to keep weight for a timer to pass on, if the node does that.
+func (s *stage[X]) delay(b *topology.Bolt) func(*topology.Keyed[id], uint64) {
+	if !s.delayed(s.index) {
+		return nil
+	}
+	held := topology.State[id, cell[X]](b, s.nodes[s.index].name+"-held")
+	timer := topology.Timer(b, "release", func(c *topology.Keyed[id], due time.Time) error {
+		v, found := held.Lookup(c)
+		if !found || due.After(c.Now()) {
+			s.Errorf("the timer of %v fired twice or early", c.Key())
+		}
+		held.Delete(c)
+		s.pass(contextOf(c), id{Root: c.Key().Root, Late: true}, v.Weight)
+		return s.flake(contextOf(c))
+	})
+	return func(c *topology.Keyed[id], weight uint64) {
+		held.Set(c, cell[X]{Weight: held.Get(c).Weight + weight, Pad: s.pad(s.padding)})
+		timer.Set(c, c.Now().Add(time.Duration(s.IntN(2000))*time.Millisecond))
+	}
+}
+
+// sink returns a way for the last node to write to the world outside.
+func (s *stage[X]) sink(b *topology.Bolt) func(*topology.Context, load[X]) {
+	if s.index != len(s.nodes)-1 {
+		return func(*topology.Context, load[X]) {}
+	}
+	outlet := &plan.Outlet{Name: "sink", Write: func(_ plan.Env, from plan.Stamp, records [][]byte) error {
+		if before, again := s.written[from]; again && !slices.EqualFunc(before, records, bytes.Equal) {
+			s.Errorf("step %v wrote other records the second time", from)
+		}
+		s.written[from] = records
+		return nil
+	}}
+	plan.Held(b).Outlets = append(plan.Held(b).Outlets, outlet)
+	codec := plan.Must(tuple.For[load[first]]())
+	return func(c *topology.Context, l load[X]) {
+		plan.Held(c).Publish(outlet, plan.Must(codec.Append(nil, load[first]{ID: l.ID, Weight: l.Weight})))
+	}
+}
+
+func frameContext(f plan.Frame) *topology.Context {
+	c := new(topology.Context)
+	plan.Fill(c, f)
+	return c
+}
