@@ -26,9 +26,15 @@ func (r *Runner) dispatch(ctx context.Context) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	ended := make(chan struct{}, 1)
+	cores := newCores()
 	for {
+		crowded := false
 		for _, task := range r.cloud.Ready() {
+			if crowded = !cores.admit(r.busy()); crowded {
+				break
+			}
 			if in := r.begin(task); in != nil {
+				cores.lastStart = in.started
 				deliveries := r.cloud.Receive(task, port.MaxBatch, r.timeout(task)+deploy.VisibilityMargin)
 				r.stopped.Go(func() {
 					r.end(ctx, in, r.invoke(ctx, in, deliveries))
@@ -36,7 +42,9 @@ func (r *Runner) dispatch(ctx context.Context) {
 				})
 			}
 		}
-		if next, ok := r.cloud.Next(); ok {
+		if crowded {
+			timer.Reset(coresPoll)
+		} else if next, ok := r.cloud.Next(); ok {
 			timer.Reset(time.Until(next))
 		}
 		select {
@@ -47,6 +55,12 @@ func (r *Runner) dispatch(ctx context.Context) {
 		case <-timer.C:
 		}
 	}
+}
+
+func (r *Runner) busy() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.running)
 }
 
 func signal(c chan struct{}) {
