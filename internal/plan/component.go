@@ -73,6 +73,10 @@ type Spout struct {
 type Lanes interface {
 	Open(f Frame, lane []byte)
 	Close(f Frame, lane []byte)
+	// Reached is the time that a lane has come to, for reading the one behind first.
+	Reached(f Frame, lane []byte) int64
+	// Rewind takes it back there, along with Frame.Retract.
+	Rewind(f Frame, lane []byte, to int64)
 }
 
 // Haltable reports whether this is a spout that another's halt can stop.

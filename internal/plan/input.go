@@ -124,6 +124,8 @@ type Scratch struct {
 	Key, Value []byte
 	// Lane is the one of a spout's Lanes that it is emitting from, if any.
 	Lane []byte
+	// Blame, if set, adds to an error where in its input the spout is.
+	Blame func(error) error
 }
 
 // EmitByKey sends a tuple to the task that owns a key.

@@ -56,7 +56,7 @@ func Read(s *Source) {
 	c, k := s.Spout, keeperOf(s.Spout.Plan)
 	s.keeper, s.Site, k.sources = k, plan.Here(), append(k.sources, s)
 	s.floors = plan.Keep[floors](c, plan.Table{Name: "event time floors"})
-	s.lanes = plan.Keep[[]byte](c, plan.Table{Name: "event time lanes"}).Table
+	s.lanes = plan.Keep[[]byte](c, plan.Table{Name: "event time lanes", Scope: plan.PerKey}).Table
 	s.loose = plan.Keep[[]byte](c, plan.Table{Name: "event time bar"}).Table
 	s.busy = plan.Keep[bool](c, plan.Table{Name: "event time busy"})
 
@@ -107,16 +107,21 @@ func (s *Source) Admit(f plan.Frame, at int64) (bar int64, onTime bool) {
 	if s.busy.Len(f) == 0 {
 		s.busy.Set(f, nil, true)
 	}
-	lane, bars := f.Scratch().Lane, f.Write(s.lanes).Space
-	bar, open := bars.Time(lane)
-	if !open {
-		lane, bars = nil, f.Write(s.loose).Space
-		bar = barOf(bars, nil)
-	}
+	bars, lane, bar := s.find(f, f.Scratch().Lane)
 	if raised := at - int64(s.Lag); raised > bar && at < plan.Nanos(f.Now())+int64(farAhead) {
 		bars.SetTime(lane, raised)
 	}
 	return bar, at >= bar
+}
+
+// find returns a lane's bar and where it is kept. A lane that is not open has the shared one.
+func (s *Source) find(f plan.Frame, lane []byte) (bars *state.Space, key []byte, bar int64) {
+	bars = f.Write(s.lanes).Space
+	if bar, open := bars.Time(lane); open {
+		return bars, lane, bar
+	}
+	bars = f.Write(s.loose).Space
+	return bars, nil, barOf(bars, nil)
 }
 
 // Open implements plan.Lanes.
@@ -134,6 +139,18 @@ func (s *Source) Close(f plan.Frame, lane []byte) {
 	lanes.Delete(lane)
 	s.floors.Set(f, nil, fl)
 	f.Timers(s.review).SetTime(nil, plan.AtOnce)
+}
+
+// Reached implements plan.Lanes.
+func (s *Source) Reached(f plan.Frame, lane []byte) int64 {
+	_, _, bar := s.find(f, lane)
+	return bar
+}
+
+// Rewind implements plan.Lanes.
+func (s *Source) Rewind(f plan.Frame, lane []byte, to int64) {
+	bars, key, _ := s.find(f, lane)
+	bars.SetTime(key, to)
 }
 
 // report raises the floor as far as the bars allow, and tells the keeper of the

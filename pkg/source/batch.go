@@ -20,6 +20,8 @@ type batch struct {
 	// Text holds the lines, each ended by a line feed.
 	Text    string
 	TooLong bool
+	// Opens or Closes, in a batch with no lines, is the id of a file: see lanes.go.
+	Opens, Closes []byte
 }
 
 func (b batch) each(do func(line)) {
@@ -71,10 +73,11 @@ func (b *batcher) take() []batch {
 func (s *source) takeCopy(f plan.Frame) func(batch) error {
 	return func(b batch) error {
 		if b.File == nil {
-			s.deliver(f, func(d *delivery) { b.each(d.line) })
+			s.deliver(f, nil, func(d *delivery) { b.each(d.line) })
 		} else if err := s.deliverNew(f, b); err != nil {
 			return err
 		}
+		s.lanes.hear(f, b)
 		s.count(f, tally{Bytes: int64(len(b.Text))})
 		return nil
 	}
@@ -91,7 +94,7 @@ func (s *source) deliverNew(f plan.Frame, b batch) error {
 		return plan.Permanent(fmt.Errorf("%s: lines %d to %d have not come, so those after them cannot be counted", b.From, before.Lines+1, b.First-1))
 	}
 	var after mark
-	s.deliver(f, func(d *delivery) {
+	s.deliver(f, b.File, func(d *delivery) {
 		after = before
 		b.each(func(l line) { after.pass(d, l) })
 	})

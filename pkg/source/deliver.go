@@ -35,8 +35,12 @@ func (l line) blame(cause error) error {
 // An emit that fails may have reached some subscribers and not others. Then all
 // is taken back and read runs again, so it must give the same lines in the same
 // order, and change nothing.
-func (s *source) deliver(f plan.Frame, read func(*delivery)) {
+func (s *source) deliver(f plan.Frame, lane []byte, read func(*delivery)) {
 	d := &delivery{source: s, frame: f, scope: scopeOf(f)}
+	scratch := f.Scratch()
+	scratch.Lane, scratch.Blame = lane, func(cause error) error { return d.inHand.blame(cause) }
+	defer func() { scratch.Lane, scratch.Blame = nil, nil }()
+	rewind := s.lanes.rewinder(f, lane)
 	for {
 		known := len(d.refused)
 		d.count = 0
@@ -44,6 +48,7 @@ func (s *source) deliver(f plan.Frame, read func(*delivery)) {
 			return
 		}
 		f.Retract()
+		rewind()
 	}
 }
 
@@ -52,6 +57,7 @@ type delivery struct {
 	frame  plan.Frame
 	scope  topology.Scope
 	count  int
+	inHand line
 	// refused holds, by count, the lines that failed half way.
 	refused map[int]error
 }
@@ -59,6 +65,7 @@ type delivery struct {
 // line emits a line, whose text must never change, or parks it.
 func (d *delivery) line(l line) {
 	d.count++
+	d.inHand = l
 	err := d.refused[d.count]
 	if err == nil {
 		err = d.try(l)

@@ -64,7 +64,7 @@ func (s *source) split(logger *slog.Logger, from string, body []byte, encoding s
 // takePost handles lines whose repeats the engine has already dropped.
 func (s *source) takePost(f plan.Frame) func(batch) error {
 	return func(b batch) error {
-		s.deliver(f, func(d *delivery) { b.each(d.line) })
+		s.deliver(f, nil, func(d *delivery) { b.each(d.line) })
 		return nil
 	}
 }

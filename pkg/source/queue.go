@@ -99,7 +99,7 @@ func (q *queues) takeMessage(f plan.Frame) func(message) error {
 		q.seen.Set(f, m.Key, m.Era)
 		q.sweep(f, m.Era)
 		if !repeat {
-			q.deliver(f, func(d *delivery) {
+			q.deliver(f, nil, func(d *delivery) {
 				for _, b := range m.Lines {
 					b.each(d.line)
 				}

@@ -26,6 +26,8 @@ type job struct {
 	At       text.Cursor
 	// Start and End, unless zero, bound the job's share of an object that was split.
 	Start, End int64
+	// Failed is set once its lane was closed for a fault.
+	Failed bool
 }
 
 // reader works through a task's jobs in the order in which they came.
@@ -58,6 +60,7 @@ func (r *reader) takeFile(f plan.Frame) func(job) error {
 		}
 		if _, unfinished := r.jobs.Get(f, j.ID); unfinished {
 			r.queue(f, j.ID)
+			r.lanes.open(f, j.ID)
 		}
 		return nil
 	}
@@ -76,30 +79,42 @@ func (r *reader) readPiece(f plan.Frame, id []byte, turn int64) error {
 	}
 	before, _ := r.marks.Get(f, id)
 	var p piece
-	r.deliver(f, func(d *delivery) { p = j.read(f, d, before) })
+	peek := r.lanes.timed() && j.At.Line == 0 && r.jobs.Len(f) > 1
+	r.deliver(f, id, func(d *delivery) { p = j.read(f, d, before, peek) })
 
 	// The lines before a fault stand. The next piece meets it first, and fails.
 	if p.err != nil && (p.next.Line == j.At.Line || errors.Is(p.err, files.ErrChanged)) {
 		err := fmt.Errorf("%s is counted only up to line %d: %w", j.name(), before.Lines, p.err)
-		if plan.VerdictOf(err).Permanent {
+		switch {
+		case !plan.VerdictOf(err).Permanent:
+			return plan.Hold(err)
+		case j.Failed || !r.lanes.timed():
 			return err
 		}
-		return plan.Hold(err)
+		// A call that fails changes nothing, so this one closes the lane and the next fails.
+		f.Retract()
+		j.Failed = true
+		r.jobs.Set(f, id, j)
+		r.lanes.close(f, id)
+		f.Timers(r.turns).SetTime(id, turn)
+		return nil
 	}
 	warnGarbled(f.Logger(), j.name(), j.At, p.next)
 	r.count(f, tally{Bytes: p.next.Offset - j.At.Offset})
 	first := j.At.Position == 0
-	j.At = p.next
+	j.At, j.Failed = p.next, false
 	r.marks.Set(f, id, p.mark)
 	if p.done || j.End != 0 && j.At.Position > j.End {
 		r.jobs.Delete(f, id)
+		r.lanes.close(f, id)
 		return nil
 	}
-	if first {
+	// Ranges would each need a lane before any of them is read.
+	if first && !r.lanes.timed() {
 		r.split(f, &j)
 	}
 	r.jobs.Set(f, id, j)
-	f.Timers(r.turns).SetTime(id, turn)
+	f.Timers(r.turns).SetTime(id, r.lanes.turn(f, id, turn))
 	return nil
 }
 
@@ -111,11 +126,14 @@ type piece struct {
 	err  error
 }
 
-func (j *job) read(f plan.Frame, d *delivery, m mark) (p piece) {
+func (j *job) read(f plan.Frame, d *delivery, m mark, peek bool) (p piece) {
 	// The budget also sizes the buffer, which a small file should not pay for.
 	budget := min(pieceBytes, 32*j.File.Size)
 	if j.End != 0 {
 		budget = min(budget, j.End+1-j.At.Position)
+	}
+	if peek {
+		budget = min(budget, peekBytes)
 	}
 	var kept arena
 	from, deadline := j.name(), f.Now().Add(pieceTime)

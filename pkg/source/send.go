@@ -34,6 +34,8 @@ type sender struct {
 	size int
 	// piped hashes what a run has read of a pipe, while it reads one.
 	piped *xxh3.Hasher
+	// announced is set where each file was given a lane in advance.
+	announced bool
 }
 
 // send implements plan.Source.Send. The spout is told of files that it can read
@@ -62,8 +64,17 @@ func (s *source) send(ctx context.Context, to plan.Intake, feed plan.Feed) (plan
 	out := &sender{source: s, ctx: ctx, to: to, feed: feed}
 	// Copies would pass the files that were named before them.
 	inPlace := feed.InPlace && !slices.ContainsFunc(found, func(f files.File) bool { return f.Stream })
+	ids := make([][]byte, len(found))
 	for i, file := range found {
-		entry, lines := cmp.Or(entries[i], &files.Entry{ID: file.ID()}), int64(0)
+		ids[i] = []byte(cmp.Or(entries[i], &files.Entry{ID: file.ID()}).ID)
+	}
+	if s.lanes.timed() && !inPlace && len(found) > 1 {
+		if err := out.announce(ids); err != nil {
+			return out.sent, err
+		}
+	}
+	for i, file := range found {
+		entry, lines := cmp.Or(entries[i], &files.Entry{ID: string(ids[i])}), int64(0)
 		switch {
 		case file.Stream:
 			err = out.copyStream(file)
@@ -71,6 +82,9 @@ func (s *source) send(ctx context.Context, to plan.Intake, feed plan.Feed) (plan
 			err = out.refer([]byte(entry.ID), file)
 		default:
 			lines, err = out.copyFile(entry, file)
+		}
+		if err == nil {
+			err = out.handedOver(ids[i])
 		}
 		if err != nil {
 			return out.sent, fmt.Errorf("sending %s: %w", file.Name, err)

@@ -58,6 +58,7 @@ type source struct {
 	parked        plan.Port[line]
 	posts, copies plan.Port[batch]
 	reader        reader
+	lanes         lanes
 	marks         *plan.Cells[mark]
 	tally         *plan.Cells[tally]
 }
@@ -85,6 +86,7 @@ func declare[T any](t *topology.Topology, name string, s *source, options []topo
 	s.marks = plan.Keep[mark](c, plan.Table{Name: "!marks", Scope: plan.PerKey})
 	s.tally = plan.Keep[tally](c, plan.Table{Name: "!tally"})
 	s.reader.declare(s)
+	s.lanes.declare(s)
 	for _, option := range options {
 		plan.Held(&option)(c)
 	}
