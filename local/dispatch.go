@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stormless/stormless/internal/deploy"
@@ -18,6 +19,8 @@ type invocation struct {
 	task    port.Task
 	engine  *engine.Engine
 	started time.Time
+	// alone is set for a suspect, beside which nothing else may start.
+	alone bool
 }
 
 // dispatch plays Lambda's event sources: it starts an invocation for each task
@@ -25,21 +28,17 @@ type invocation struct {
 func (r *Runner) dispatch(ctx context.Context) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	ended := make(chan struct{}, 1)
 	cores := newCores()
 	for {
 		crowded := false
-		for _, task := range r.cloud.Ready() {
+		for _, task := range r.ready() {
 			if crowded = !cores.admit(r.busy()); crowded {
 				break
 			}
 			if in := r.begin(task); in != nil {
 				cores.lastStart = in.started
-				deliveries := r.cloud.Receive(task, port.MaxBatch, r.timeout(task)+deploy.VisibilityMargin)
-				r.stopped.Go(func() {
-					r.end(ctx, in, r.invoke(ctx, in, deliveries))
-					signal(ended)
-				})
+				deliveries := r.faults.Receive(r.timeout(task)+deploy.VisibilityMargin, task)
+				r.stopped.Go(func() { r.end(ctx, in, r.invoke(ctx, in, deliveries)) })
 			}
 		}
 		if crowded {
@@ -51,10 +50,19 @@ func (r *Runner) dispatch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-r.cloud.Changed():
-		case <-ended:
+		case <-r.ended:
 		case <-timer.C:
 		}
 	}
+}
+
+// ready returns the tasks that have messages or, if any is a suspect, just that one.
+func (r *Runner) ready() []port.Task {
+	tasks := r.cloud.Ready()
+	if i := slices.IndexFunc(tasks, r.suspect); i >= 0 {
+		return tasks[i : i+1]
+	}
+	return tasks
 }
 
 func (r *Runner) busy() int {
@@ -83,38 +91,42 @@ func (r *Runner) begin(task port.Task) *invocation {
 		r.failing[task] = failures{maxFailures, fmt.Errorf("the data folder has messages for %q, which this program lacks", task.Component)}
 		return nil
 	}
-	if earlier := r.running[task]; earlier != nil {
-		if time.Since(earlier.started) < r.timeout(task) {
+	alone, peers := r.suspect(task), 0
+	for _, other := range r.running {
+		if other.task == task || other.alone || alone {
 			return nil
 		}
-		// Lambda would have killed it. A goroutine cannot be, but a new engine
-		// counts it as a death, and its commit will be refused.
-		delete(r.running, task)
-		r.engine = r.newEngine()
-	}
-	if c.Concurrency > 0 {
-		busy := 0
-		for other := range r.running {
-			if other.Component == task.Component {
-				busy++
-			}
-		}
-		if busy >= c.Concurrency {
-			return nil
+		if other.task.Component == task.Component {
+			peers++
 		}
 	}
-	r.running[task] = &invocation{task: task, engine: r.engine, started: time.Now()}
+	if c.Concurrency > 0 && peers >= c.Concurrency {
+		return nil
+	}
+	r.running[task] = &invocation{task: task, engine: r.engine, started: time.Now(), alone: alone}
 	return r.running[task]
 }
 
-func (r *Runner) invoke(ctx context.Context, in *invocation, deliveries []port.Delivery) (err error) {
+func (r *Runner) invoke(ctx context.Context, in *invocation, deliveries []port.Delivery) error {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout(in.task))
 	defer cancel()
-	var unfinished []port.Delivery
-	r.metered(deploy.MemoryMB(r.plan.Component(in.task.Component)), deliveries, func(ports port.Ports) {
-		unfinished, err = in.engine.Handle(ctx, ports, deliveries)
-	})
+	defer time.AfterFunc(r.timeout(in.task), func() { r.expire(in) }).Stop()
+	switch {
+	case len(deliveries) == 0:
+		return nil
+	case r.options.Chaos != 0:
+		return r.invokeWithFaults(ctx, in, deliveries)
+	}
+	unfinished, err := r.handle(ctx, in.engine, deliveries, func(ports port.Ports) port.Ports { return ports })
 	return errors.Join(err, r.cloud.FinishExcept(deliveries, unfinished))
+}
+
+// handle runs an engine on metered ports, which it sees through a wrapper.
+func (r *Runner) handle(ctx context.Context, e *engine.Engine, deliveries []port.Delivery, wrap func(port.Ports) port.Ports) (unfinished []port.Delivery, err error) {
+	r.metered(deploy.MemoryMB(r.plan.Component(deliveries[0].To.Component)), deliveries, func(ports port.Ports) {
+		unfinished, err = e.Handle(ctx, wrap(ports), deliveries)
+	})
+	return unfinished, err
 }
 
 func (r *Runner) metered(memoryMB int, deliveries []port.Delivery, run func(port.Ports)) {
@@ -125,15 +137,25 @@ func (r *Runner) metered(memoryMB int, deliveries []port.Delivery, run func(port
 	r.meter.Invoke(r.cloud.Ports(), memoryMB, deliveries, run)
 }
 
-func (r *Runner) end(ctx context.Context, in *invocation, err error) {
+// forget lets a task start again, and reports whether this was still its invocation.
+func (r *Runner) forget(in *invocation) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.running[in.task] == in {
-		delete(r.running, in.task)
+	if r.running[in.task] != in {
+		return false
 	}
+	delete(r.running, in.task)
+	signal(r.ended)
+	return true
+}
+
+func (r *Runner) end(ctx context.Context, in *invocation, err error) {
+	current := r.forget(in)
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if err == nil {
 		delete(r.failing, in.task)
-	} else if ctx.Err() == nil {
+	} else if current && ctx.Err() == nil {
 		r.options.Logger.Warn("a step failed and will run again", "error", err)
 		r.failing[in.task] = failures{count: r.failing[in.task].count + 1, last: err}
 	}
@@ -164,7 +186,14 @@ func (r *Runner) failure([]ops.Task) error {
 }
 
 func (r *Runner) janitor(ctx context.Context) {
-	ticker := time.NewTicker(ops.JanitorPeriod)
+	r.every(ctx, ops.JanitorPeriod, func() (err error) {
+		r.metered(deploy.SmallMemoryMB, nil, func(ports port.Ports) { err = plan.Held(r).With(ports).Round(ctx) })
+		return err
+	})
+}
+
+func (r *Runner) every(ctx context.Context, period time.Duration, round func() error) {
+	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	for {
 		select {
@@ -172,10 +201,8 @@ func (r *Runner) janitor(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		r.metered(deploy.SmallMemoryMB, nil, func(ports port.Ports) {
-			if err := plan.Held(r).With(ports).Round(ctx); err != nil && ctx.Err() == nil {
-				r.options.Logger.Warn("the janitor failed", "error", err)
-			}
-		})
+		if err := round(); err != nil && ctx.Err() == nil {
+			r.options.Logger.Warn("the janitor failed", "error", err)
+		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/stormless/stormless/internal/embedded"
 	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/fault"
 	"github.com/stormless/stormless/internal/meter"
 	"github.com/stormless/stormless/internal/ops"
 	"github.com/stormless/stormless/internal/plan"
@@ -35,6 +36,12 @@ type Options struct {
 	Meter io.Writer
 	// Logger defaults to slog's.
 	Logger *slog.Logger
+	// Chaos, unless zero, seeds faults: tasks crash and stall, calls fail, and
+	// messages come twice. The result does not change.
+	Chaos uint64
+	// Crashed says that the last process on Data died by itself, as only its
+	// parent can know. Only such deaths count toward parking a tuple as poison.
+	Crashed bool
 }
 
 type sessionHandle = plan.Handle[*ops.Session]
@@ -46,8 +53,9 @@ type Runner struct {
 	plan    *plan.Plan
 	cloud   *embedded.Cloud
 	meter   *meter.Meter
-	// idle is signalled when the queues have run empty.
-	idle chan struct{}
+	faults  *fault.Injector
+	// idle is signalled when the queues have run empty, and ended when an invocation has.
+	idle, ended chan struct{}
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
@@ -57,6 +65,8 @@ type Runner struct {
 	// running holds the invocation of each task that has one; failing, its errors in a row.
 	running map[port.Task]*invocation
 	failing map[port.Task]failures
+	// fleets stand in for the engine under chaos.
+	fleets map[port.Task]*fault.Fleet
 }
 
 // Open checks a topology and opens its data. Nothing runs before Start.
@@ -65,8 +75,8 @@ func Open(t *topology.Topology, options Options) (*Runner, error) {
 		return nil, err
 	}
 	r := &Runner{
-		options: options, plan: plan.Held(t), idle: make(chan struct{}, 1), stop: func() {},
-		running: map[port.Task]*invocation{}, failing: map[port.Task]failures{},
+		options: options, plan: plan.Held(t), idle: make(chan struct{}, 1), ended: make(chan struct{}, 1), stop: func() {},
+		running: map[port.Task]*invocation{}, failing: map[port.Task]failures{}, fleets: map[port.Task]*fault.Fleet{},
 	}
 	if r.options.Logger == nil {
 		r.options.Logger = slog.Default()
@@ -78,6 +88,7 @@ func Open(t *topology.Topology, options Options) (*Runner, error) {
 			return nil, err
 		}
 	}
+	r.faults = fault.New(r.cloud)
 	r.engine = r.newEngine()
 	session := &ops.Session{
 		Operator: ops.New(r.newEngine(), r.cloud.Ports()),
@@ -93,17 +104,25 @@ func Open(t *topology.Topology, options Options) (*Runner, error) {
 }
 
 func (r *Runner) newEngine() *engine.Engine {
-	return engine.New(r.plan, engine.Options{Logger: r.options.Logger, Dir: r.options.Out, Debug: os.Getenv(plan.EnvDebug) != ""})
+	options := engine.Options{Logger: r.options.Logger, Dir: r.options.Out, Debug: os.Getenv(plan.EnvDebug) != ""}
+	if r.options.Chaos != 0 {
+		options.StepBytes, options.InlineBytes = r.chaosStepBytes(), chaosInlineBytes
+	}
+	return engine.New(r.plan, options)
 }
 
 // Start runs the topology in the background, on all cores, until Close.
 func (r *Runner) Start(ctx context.Context) error {
 	// An earlier run may have been killed with timers due and garbage left.
 	operator := plan.Held(r).Operator
-	if err := errors.Join(operator.Revive(ctx, 0), operator.Sweep(ctx)); err != nil {
+	if err := errors.Join(operator.Revive(ctx, 0), operator.Sweep(ctx), r.pardon(ctx)); err != nil {
 		return err
 	}
 	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	if r.options.Chaos != 0 {
+		r.faults.Seed(r.options.Chaos, fault.Timeless|fault.LostTimer)
+		r.stopped.Go(func() { r.reviveSoon(ctx) })
+	}
 	r.stopped.Go(func() { r.dispatch(ctx) })
 	r.stopped.Go(func() { r.janitor(ctx) })
 	return nil
@@ -136,7 +155,7 @@ func (r *Runner) Close() error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	err := errors.Join(r.engine.Close(), r.cloud.Close())
+	err := errors.Join(r.engine.Close(), r.endChaos(), r.cloud.Close())
 	if r.meter != nil {
 		if werr := json.NewEncoder(r.options.Meter).Encode(r.meter.Bill()); werr != nil {
 			err = errors.Join(err, fmt.Errorf("writing the bill: %w", werr))

@@ -33,6 +33,9 @@ var (
 	bodyKey        = []byte("b")
 )
 
+// lockWait lets a process that has just been killed finish dying.
+const lockWait = 500 * time.Millisecond
+
 // keySeparator joins the parts of an item's key. UTF-8 never holds it.
 const keySeparator = "\xff"
 
@@ -60,7 +63,7 @@ func openDisk(dir string) (*disk, error) {
 		return nil, err
 	}
 	db, err := bolt.Open(filepath.Join(dir, databaseFile), 0o600, &bolt.Options{
-		Timeout:        time.Nanosecond, // try the lock once
+		Timeout:        lockWait,
 		NoFreelistSync: true,
 		FreelistType:   bolt.FreelistMapType,
 	})

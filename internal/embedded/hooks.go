@@ -52,3 +52,13 @@ func (c *Cloud) Items() []port.Item {
 
 // BlobNames returns the name of every blob, sorted.
 func (c *Cloud) BlobNames() []string { return c.blobs.list("") }
+
+// Receives counts the deliveries so far of a task's first message.
+func (c *Cloud) Receives(task port.Task) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if g := c.broker.groups[task]; g != nil && len(g.messages) > 0 {
+		return g.messages[0].receives
+	}
+	return 0
+}

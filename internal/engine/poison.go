@@ -98,6 +98,9 @@ func survived(p *head.Probe) *head.Probe {
 // closeProbe takes back this process's mark after a port failed or the process
 // was asked to stop, so that neither counts as a death.
 func (t *turn) closeProbe() {
+	if errors.Is(t.ctx.Err(), context.DeadlineExceeded) {
+		return // Lambda would have killed it by now.
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), time.Second)
 	defer cancel()
 	h, err := head.Load(ctx, t.ports, t.task.id, nil)

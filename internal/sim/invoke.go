@@ -58,7 +58,7 @@ func (r *Rig) janitor(ctx context.Context, round func(*ops.Operator, context.Con
 }
 
 func (r *Rig) invoke(ctx context.Context, function string, deliveries []port.Delivery, do work) error {
-	f := r.fleetFor(function)
+	fleet := r.programFor(function)
 	in := &invocation{Invocation: r.Faults.Begin(function, deliveries)}
 	chain, err := r.follow(function, deliveries)
 	if err != nil {
@@ -70,14 +70,14 @@ func (r *Rig) invoke(ctx context.Context, function string, deliveries []port.Del
 			r.Watch(function, call, entries)
 		}
 	}
-	e := r.acquire(f, function)
+	e := fleet.Acquire(function)
 	in.resume, in.stop = iter.Pull(func(yield func(fault.Kind) bool) {
 		in.Pause = func(kind fault.Kind) {
 			if !yield(kind) {
 				in.Crash()
 			}
 		}
-		in.err = errors.Join(in.End(do(e, in.Ports(r.Cloud.Ports()))), r.release(f, e, in.Crashed()))
+		in.err = errors.Join(in.End(do(e, in.Ports(r.Cloud.Ports()))), fleet.Release(e, in.Crashed()))
 	})
 	return r.proceed(ctx, in)
 }

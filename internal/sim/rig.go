@@ -28,8 +28,8 @@ type Rig struct {
 	Watch func(function string, call fault.Call, entries any)
 
 	options engine.Options
-	// fleets are the programs that serve, the newest last.
-	fleets    []*fleet
+	// programs are those that serve, the newest last.
+	programs  []program
 	running   *invocation
 	suspended []*invocation
 	// nextRound is when the janitor runs next.
@@ -51,24 +51,6 @@ func New(p *plan.Plan, options engine.Options) (*Rig, error) {
 	r.Faults = fault.New(r.Cloud)
 	r.nextRound = r.Clock.Now()
 	return r, r.Deploy(p)
-}
-
-// Deploy replaces the program and keeps the data.
-func (r *Rig) Deploy(p *plan.Plan) error {
-	if err := p.Build(); err != nil {
-		return err
-	}
-	return errors.Join(r.retire(), r.Overlap(p))
-}
-
-// Overlap begins a deploy: until Deploy, an invocation may run the old program or the new.
-func (r *Rig) Overlap(p *plan.Plan) error {
-	if err := p.Build(); err != nil {
-		return err
-	}
-	r.Operator = ops.New(r.newEngine(p), r.Cloud.Ports())
-	r.fleets, r.functions = append(r.fleets, &fleet{plan: p}), nil
-	return nil
 }
 
 // Close kills what is suspended, and closes what handlers opened.

@@ -34,16 +34,25 @@ func Main(t *topology.Topology) {
 		os.Exit(exitFailed)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	p := &program{topology: t, plan: plan.Held(t), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	if p.followParent() {
+		os.Exit(orderly + p.run(ctx, os.Args[1:]))
+	}
 	// A second Ctrl-C kills at once.
 	context.AfterFunc(ctx, stop)
-	status := Run(ctx, t, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
-	os.Exit(status)
+	p.supervises = true
+	os.Exit(p.run(ctx, os.Args[1:]))
 }
 
 // Run is Main for tests: it runs one command and returns its exit status.
 func Run(ctx context.Context, t *topology.Topology, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	p := &program{topology: t, plan: plan.Held(t), stdin: stdin, stdout: stdout, stderr: stderr}
-	if err := t.Check(); err != nil {
+	return p.run(ctx, args)
+}
+
+func (p *program) run(ctx context.Context, args []string) int {
+	stdout, stderr := p.stdout, p.stderr
+	if err := p.topology.Check(); err != nil {
 		fmt.Fprintf(stderr, "%s is wired wrongly:\n%v\n", p.plan.Name, err)
 		return exitFailed
 	}
@@ -70,6 +79,9 @@ func Run(ctx context.Context, t *topology.Topology, args []string, stdin io.Read
 	if err == nil {
 		return exitDone
 	}
+	if errors.Is(err, errTroubled) {
+		return p.supervise(ctx, args, !p.readsStdin(cmd))
+	}
 	fmt.Fprintf(stderr, "%s: %v\n", p.plan.Name, err)
 	if _, misused := errors.AsType[usageError](err); misused || !p.parsed || errors.Is(err, ops.ErrUnknown) {
 		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
@@ -85,6 +97,9 @@ type program struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	parsed         bool
+	// supervises is set where the program can run itself again, and crashed in
+	// a child whose predecessor has died.
+	supervises, crashed bool
 }
 
 func (p *program) commands() []*cobra.Command {

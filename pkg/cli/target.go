@@ -39,7 +39,10 @@ const (
 // embedded runner.
 type target struct {
 	*ops.Session
-	flags struct{ data, stack, out, meter string }
+	flags struct {
+		data, stack, out, meter string
+		chaos                   uint64
+	}
 
 	// runner is nil for a stack, and the stack's fields are zero for a runner.
 	runner *local.Runner
@@ -56,6 +59,8 @@ func (p *program) withTarget(cmd *cobra.Command, need need, act func(ctx context
 	if need >= moves {
 		flags.StringVar(&t.flags.out, "out", "", "have the embedded runner's sinks write to this `folder`")
 		flags.StringVar(&t.flags.meter, "meter", "", "write what AWS would bill to this `file`, as JSON")
+		flags.Uint64Var(&t.flags.chaos, "chaos", 0, "have the embedded runner crash, stall and repeat, from this `seed`; the result does not change")
+		cmd.MarkFlagsMutuallyExclusive("stack", "chaos")
 		cmd.MarkFlagsMutuallyExclusive("stack", "out")
 		cmd.MarkFlagsMutuallyExclusive("stack", "meter")
 	}
@@ -66,6 +71,9 @@ func (p *program) withTarget(cmd *cobra.Command, need need, act func(ctx context
 				return err
 			}
 			return act(ctx, t, args)
+		}
+		if flags.Changed("chaos") {
+			t.flags.chaos |= 1 << 63 // Zero is a seed too.
 		}
 		return p.embed(ctx, t, need, func() error { return act(ctx, t, args) })
 	}
@@ -94,7 +102,7 @@ func (p *program) embed(ctx context.Context, t *target, need need, act func() er
 			return fmt.Errorf("no data folder: %w", err)
 		}
 	}
-	options := local.Options{Data: t.flags.data, Out: t.flags.out, Logger: p.logger()}
+	options := local.Options{Data: t.flags.data, Out: t.flags.out, Logger: p.logger(), Chaos: t.flags.chaos, Crashed: p.crashed}
 	if t.flags.meter != "" {
 		file, createErr := os.Create(t.flags.meter)
 		if createErr != nil {
@@ -107,6 +115,9 @@ func (p *program) embed(ctx context.Context, t *target, need need, act func() er
 		return err
 	}
 	defer func() { err = errors.Join(err, t.runner.Close()) }()
+	if need >= moves && p.supervises && t.runner.Troubled() {
+		return errTroubled
+	}
 	t.Session = plan.Held(t.runner)
 	start := sync.OnceValue(func() error { return t.runner.Start(ctx) })
 	t.Watch.Move = func(context.Context) error { return start() }
