@@ -1,0 +1,43 @@
+package source_test
+
+import (
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stormless/stormless/pkg/cli"
+	"github.com/stormless/stormless/pkg/source"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+// drain is a topology that only takes what a source emits.
+func drain[T any](declare func(*topology.Topology, string, ...topology.Option) *topology.Stream[T]) *topology.Topology {
+	t := topology.New("drain")
+	declare(t, "in").Shuffle().To(t.Bolt("drop"), func(*topology.Context, T) error { return nil })
+	return t
+}
+
+func BenchmarkRun(b *testing.B) {
+	const lines = 500_000
+	content := strings.Repeat(`{"id":"5f1c9a7e-0b52","user":"someone@example.com","cents":129900}`+"\n", lines)
+	plain, zipped := write(b, filepath.Join(b.TempDir(), "plain"), content), write(b, filepath.Join(b.TempDir(), "zipped"), gzipped(content))
+	for _, c := range []struct {
+		name, path string
+		top        *topology.Topology
+	}{
+		{"lines", plain, drain(source.Lines)}, {"gzip", zipped, drain(source.Lines)},
+		{"pipe", "-", drain(source.Lines)}, {"json", plain, drain(source.JSON[order])},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			b.SetBytes(int64(len(content)))
+			b.ReportAllocs()
+			for b.Loop() {
+				if cli.Run(b.Context(), c.top, []string{"run", c.path}, strings.NewReader(content), io.Discard, b.Output()) != 0 {
+					b.FailNow()
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*lines), "ns/line")
+		})
+	}
+}
