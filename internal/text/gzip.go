@@ -36,6 +36,8 @@ type inflater struct {
 	position  int64
 	limit     int64
 	crc, size uint32
+	// err is kept, since skipping to a cursor drops one that comes with the last byte.
+	err error
 
 	checkpoints []*Checkpoint // in order; the first is at or before every cursor to come
 	pending     *Checkpoint   // ahead of position, so its checksum is not known yet
@@ -76,7 +78,14 @@ func (z *inflater) due(position int64) bool {
 	return len(z.checkpoints) == 0 || position-z.checkpoints[len(z.checkpoints)-1].Position >= checkpointSpacing
 }
 
-func (z *inflater) Read(p []byte) (int, error) {
+func (z *inflater) Read(p []byte) (n int, err error) {
+	if z.err == nil {
+		n, z.err = z.inflate(p)
+	}
+	return n, z.err
+}
+
+func (z *inflater) inflate(p []byte) (int, error) {
 	if z.member == nil {
 		if err := z.startMember(); err != nil {
 			return 0, err
