@@ -32,7 +32,9 @@ func (p *program) runCommand() *cobra.Command {
 			if t.runner != nil {
 				feed.InPlace, feed.Pace = true, t.Pace
 			}
-			if sent, err = t.Send(ctx, "", feed); err != nil {
+			if sent, err = t.Send(ctx, "", feed); ctx.Err() != nil {
+				return t.interrupted()
+			} else if err != nil {
 				return err
 			}
 		}
