@@ -1,0 +1,167 @@
+package main
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stormless/stormless/internal/call"
+	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/head"
+	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/port"
+	"github.com/stormless/stormless/internal/sim"
+)
+
+// These tests look inside the engine, at what calls cost and hold.
+
+func newRig(t testing.TB) (*sim.Rig, call.Caller) {
+	rig := must(sim.New(plan.Held(reach()), engine.Options{}))
+	t.Cleanup(func() { _ = rig.Close() })
+	caller := must(rig.Caller("reach"))
+	caller.Random = rand.NewChaCha8([32]byte{})
+	return rig, caller
+}
+
+func tasksOf(t testing.TB, rig *sim.Rig) []ops.Task {
+	_, tasks, err := rig.Tasks(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tasks
+}
+
+func TestASmallCallTakesFourHops(t *testing.T) {
+	rig, caller := newRig(t)
+	e := engine.New(rig.Plan, engine.Options{})
+	// Enough calls that the tweeters of some are dealt to two tasks.
+	for range 60 {
+		c := must(caller.Start(t.Context(), call.Request{Argument: []byte("www.tiwtter.com")}))
+		hops, messages := 0, 0
+		for ; rig.Cloud.Queued() > 0; hops++ {
+			var wave [][]port.Delivery
+			for _, task := range rig.Cloud.Ready() {
+				wave = append(wave, rig.Cloud.Receive(task, port.MaxBatch, time.Minute))
+			}
+			for _, deliveries := range wave {
+				messages += len(deliveries)
+				_ = rig.Cloud.FinishExcept(deliveries, must(e.Handle(t.Context(), rig.Ports, deliveries)))
+			}
+		}
+		if reply := must(caller.Poll(t.Context(), c)); string(reply) != "16" || hops > 4 || messages > 25 {
+			t.Fatalf("the reply %s took %d hops and %d messages", reply, hops, messages)
+		}
+	}
+}
+
+func TestConcurrentCallsLeaveNothingBehind(t *testing.T) {
+	want := useRandomGraph(t)
+	rig, caller := newRig(t)
+	calls := map[string]call.Call{}
+	for url := range want {
+		calls[url] = must(caller.Start(t.Context(), call.Request{Argument: []byte(url)}))
+	}
+	for url, c := range calls {
+		if got := string(must(rig.Outcome(t.Context(), caller, c))); got != strconv.Itoa(want[url]) {
+			t.Errorf("%s reaches %s, want %d", url, got, want[url])
+		}
+	}
+	check := func(allowed string) {
+		for _, task := range tasksOf(t, rig) {
+			for _, space := range task.State.Spaces {
+				if space.Name.Table != allowed {
+					t.Errorf("%s holds %v", task.Task, space.Name)
+				}
+			}
+		}
+	}
+	// Until its deadline a call's id is kept, to tell a repeat, and so is its reply.
+	check(head.Timers(head.OnceAlarm).Table)
+	if err := rig.Advance(t.Context(), caller.Function.Timeout+2*time.Minute); err != nil {
+		t.Fatal(err)
+	}
+	check("")
+	for _, c := range calls {
+		if items := must(rig.Ports.Table.List(t.Context(), call.Replies("reach")+c.ID)); len(items) > 0 {
+			t.Errorf("a reply is left: %v", items[0].Key)
+		}
+	}
+	if blobs := must(rig.Ports.Blobs.List(t.Context(), "")); len(blobs) > 0 {
+		t.Errorf("blobs are left: %q", blobs)
+	}
+}
+
+// checkLargeReach has 1,000 tweeters name each of so many people five times.
+func checkLargeReach(t testing.TB, people int) {
+	g := graph{Tweeters: map[string][]string{}, Followers: map[string][]string{}}
+	for i := range 1000 {
+		g.Tweeters["viral"] = append(g.Tweeters["viral"], "t"+strconv.Itoa(i))
+	}
+	for i := range 5 * people {
+		tweeter := g.Tweeters["viral"][i/(people/200)]
+		g.Followers[tweeter] = append(g.Followers[tweeter], "p"+strconv.Itoa(i%people))
+	}
+	useGraph(t, must(json.Marshal(g)))
+
+	rig, caller := newRig(t)
+	c := must(caller.Start(t.Context(), call.Request{Argument: []byte("viral")}))
+	most, start := 0, time.Now()
+	for must(rig.Step(t.Context())) {
+		for _, task := range tasksOf(t, rig) {
+			for _, space := range task.State.Spaces {
+				most = max(most, space.Len)
+			}
+		}
+	}
+	if got := string(must(caller.Poll(t.Context(), c))); got != strconv.Itoa(people) || most < people/100 || most > people/5 {
+		t.Errorf("the reach is %s, want %d, and one task held %d", got, people, most)
+	}
+	if b, ok := t.(*testing.B); ok {
+		b.ReportMetric(float64(most), "held/task")
+		b.ReportMetric(time.Since(start).Seconds(), "s/call")
+	}
+}
+
+func TestNoTaskHoldsALargeReach(t *testing.T) { checkLargeReach(t, 10_000) }
+
+func BenchmarkFiveMillionFollowers(b *testing.B) {
+	for b.Loop() {
+		checkLargeReach(b, 1_000_000)
+	}
+}
+
+func BenchmarkServe(b *testing.B) {
+	for _, callers := range []int{1, 64} {
+		b.Run(strconv.Itoa(callers)+" callers", func(b *testing.B) {
+			url := serve(b) + "/drpc/reach/www.tiwtter.com"
+			client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}}
+			defer client.CloseIdleConnections()
+			latencies := make([]time.Duration, b.N)
+			var next atomic.Int64
+			var running sync.WaitGroup
+			b.ResetTimer()
+			for range callers {
+				running.Go(func() {
+					for i := next.Add(1) - 1; i < int64(b.N); i = next.Add(1) - 1 {
+						start := time.Now()
+						if got := get(b, client, url); got != "16" {
+							b.Errorf("the reach is %s", got)
+						}
+						latencies[i] = time.Since(start)
+					}
+				})
+			}
+			running.Wait()
+			slices.Sort(latencies)
+			b.ReportMetric(latencies[b.N/2].Seconds()*1000, "median-ms")
+			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "calls/s")
+		})
+	}
+}
