@@ -85,6 +85,7 @@ func (s *step) open(m *inbound, left []*inbound) error {
 // takeTuples runs the handlers of the cursor's parcel.
 func (s *step) takeTuples(e *wire.Envelope, handlers []plan.Handler, c *head.Cursor) bool {
 	p := &e.Parcels[c.Parcel]
+	s.store.Warm(len(p.Tuples) - c.Position.Offset)
 	s.call = call{envelope: e, parcel: c.Parcel, at: c.Position}
 	for at := &s.call.at; at.Offset < len(p.Tuples) && !s.flow.skipped(); c.Position = *at {
 		if s.spent() {

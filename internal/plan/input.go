@@ -128,12 +128,14 @@ type Scratch struct {
 	Blame func(error) error
 }
 
-// EmitByKey sends a tuple to the task that owns a key.
-func EmitByKey[K, T any](f Frame, to Port[T], keys *tuple.Keys[K], key K, v T) {
-	s := f.Scratch()
-	encoded, err := keys.Borrow(&s.Key, key)
-	Check(err)
-	data, err := to.codec.Borrow(&s.Value, v)
-	Check(err)
-	f.EmitByKey(to.Input, encoded, data)
+// ByKey returns the route that sends each tuple to the task that owns its key.
+func ByKey[K, T any](to Port[T], keys *tuple.Keys[K], key func(T) K) func(Frame, T) {
+	return func(f Frame, v T) {
+		s := f.Scratch()
+		encoded, err := keys.Borrow(&s.Key, key(v))
+		Check(err)
+		data, err := to.codec.Borrow(&s.Value, v)
+		Check(err)
+		f.EmitByKey(to.Input, encoded, data)
+	}
 }

@@ -80,21 +80,26 @@ func Keep[V any](owner *Component, t Table) *Cells[V] {
 // Opened is a table as one step sees it.
 type Opened struct {
 	Space *state.Space
-	// codec is the *tuple.Codec that fits the space's schema.
-	codec   any
+	// evolved is the *tuple.Codec that fits the space's schema, and current
+	// says that it is this program's own.
+	evolved any
+	current bool
 	scratch []byte
 }
 
-// open returns the table's space and the codec for it. Stored data that this
-// program would misread holds the task, as a later deploy can mend that.
-func (c *Cells[V]) open(o *Opened) (*state.Space, *tuple.Codec[V]) {
-	if o.codec == nil {
-		c.pickCodec(o)
+// fit returns the codec for the table as it is stored. Data that this program
+// would misread holds the task, as a later deploy can mend that.
+func (c *Cells[V]) fit(o *Opened) *tuple.Codec[V] {
+	if o.current {
+		return c.versions.codec
 	}
-	return o.Space, o.codec.(*tuple.Codec[V])
+	return c.evolve(o)
 }
 
-func (c *Cells[V]) pickCodec(o *Opened) {
+func (c *Cells[V]) evolve(o *Opened) *tuple.Codec[V] {
+	if codec, ok := o.evolved.(*tuple.Codec[V]); ok {
+		return codec
+	}
 	stored := o.Space.Schema
 	if stored == (state.Schema{}) {
 		stored = c.Schema
@@ -106,13 +111,16 @@ func (c *Cells[V]) pickCodec(o *Opened) {
 	if err != nil {
 		Abort(Hold(Permanent(fmt.Errorf("state %q: %w", c.Name, err))))
 	}
-	o.Space.Schema, o.codec = state.Schema{Keys: stored.Keys, Values: codec.Schema()}, codec
+	o.Space.Schema = state.Schema{Keys: stored.Keys, Values: codec.Schema()}
+	o.current, o.evolved = codec == c.versions.codec, codec
+	return codec
 }
 
 // Get returns a key's value.
 func (c *Cells[V]) Get(f Frame, key []byte) (v V, found bool) {
-	space, codec := c.open(f.Read(c.Table))
-	data, found := space.Get(key)
+	o := f.Read(c.Table)
+	codec := c.fit(o)
+	data, found := o.Space.Get(key)
 	if !found {
 		return v, false
 	}
@@ -124,20 +132,19 @@ func (c *Cells[V]) Get(f Frame, key []byte) (v V, found bool) {
 // Set stores a key's value, keeping any stored fields that V does not have.
 func (c *Cells[V]) Set(f Frame, key []byte, v V) {
 	o := f.Write(c.Table)
-	space, codec := c.open(o)
 	var data []byte
 	var err error
-	if codec == c.versions.codec {
-		data, err = codec.Borrow(&o.scratch, v)
+	if o.current {
+		data, err = c.versions.codec.Borrow(&o.scratch, v)
 	} else {
-		old, _ := space.Get(key)
-		data, err = codec.Rewrite(o.scratch[:0], old, v)
+		old, _ := o.Space.Get(key)
+		data, err = c.evolve(o).Rewrite(o.scratch[:0], old, v)
 		o.scratch = data
 	}
 	Check(err)
 	CheckKey(key[:len(key)-c.Suffix])
 	CheckValue(data)
-	space.Set(key, data)
+	o.Space.Set(key, data)
 }
 
 // Delete removes a key.
@@ -152,8 +159,9 @@ func (c *Cells[V]) Len(f Frame) int { return f.Read(c.Table).Space.Len() }
 // All yields every key and value.
 func (c *Cells[V]) All(f Frame) iter.Seq2[[]byte, V] {
 	return func(yield func([]byte, V) bool) {
-		space, codec := c.open(f.Read(c.Table))
-		for key, data := range space.All() {
+		o := f.Read(c.Table)
+		codec := c.fit(o)
+		for key, data := range o.Space.All() {
 			if !yield(key, Must(codec.Decode(data))) {
 				return
 			}

@@ -43,17 +43,18 @@ func (s *Space) Get(key []byte) ([]byte, bool) {
 // Set stores a copy of the value. The key is at most MaxKey bytes.
 func (s *Space) Set(key, value []byte) {
 	t := s.table
-	i := t.last - 1
-	if !t.isLast(key) {
-		i = t.ensure(key)
+	// Most writes follow a Get of their key, and change no size and no list.
+	if i := t.last - 1; i < uint32(len(t.entries)) {
+		e := &t.entries[i]
+		record := t.bytes(e)
+		if e.flags&(alive|recent) == alive|recent && int(e.valueLen) == len(value) && string(record[:e.keyLen]) == string(key) {
+			old := record[len(key):][:len(value)]
+			s.store.journal.record(t, i, old, true)
+			copy(old, value)
+			return
+		}
 	}
-	// Most writes change no size and no list.
-	if old := t.value(i); len(old) == len(value) && t.entries[i].flags&(alive|recent) == alive|recent {
-		s.store.journal.record(t, i, old, true)
-		copy(old, value)
-		return
-	}
-	s.change(i, value, true)
+	s.change(t.ensure(key), value, true)
 }
 
 // Delete removes a key.

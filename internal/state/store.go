@@ -18,6 +18,8 @@ type Store struct {
 
 	// The footprint of all spaces is settled+grown.
 	settled, grown, grownAtBegin int
+	// warmed keeps the compiler from dropping Warm's reads.
+	warmed uint32
 }
 
 // Space returns the space of a name, which is empty at first.
@@ -52,6 +54,19 @@ func (s *Store) add(space *Space) {
 func (s *Store) newTable() *table {
 	s.tables++
 	return &table{id: s.tables}
+}
+
+// warmSize is about what a core's own cache holds.
+const warmSize = 1 << 20
+
+// Warm loads a small store into the processor's cache before so many bytes of
+// tuples, where that is quicker than a miss for each key.
+func (s *Store) Warm(work int) {
+	if s.Size() < min(warmSize, 16*work) {
+		for _, space := range s.spaces {
+			s.warmed += space.table.warm()
+		}
+	}
 }
 
 // Begin keeps all changes so far, and marks where Rollback returns to.

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"hash/maphash"
 	"slices"
 )
@@ -14,8 +13,10 @@ var seed = maphash.MakeSeed()
 // the log can list entries by number. A deleted key stays as a dead entry.
 type table struct {
 	// id tells this table's records in segments from those of a cleared one.
-	id      uint64
-	slots   []slot
+	id uint64
+	// A slot holds an entry's number, plus one, in the bits that index the
+	// slots, and the rest of its key's hash in the others.
+	slots   []uint32
 	entries []entry
 	arena   []byte
 	// last is the entry found last, plus one: a Set mostly follows a Get.
@@ -31,11 +32,6 @@ type table struct {
 	runs        [][]uint32
 
 	schedule *schedule
-}
-
-type slot struct {
-	hash  uint32
-	entry uint32 // plus one
 }
 
 // entry is a key followed by room for its value. Where both fit they lie in the
@@ -92,10 +88,10 @@ func (t *table) find(key []byte) (uint32, bool) {
 		return 0, false
 	}
 	hash, mask := hashOf(key), uint32(len(t.slots)-1)
-	for at := hash & mask; t.slots[at].entry != 0; at = (at + 1) & mask {
-		if s := t.slots[at]; s.hash == hash && bytes.Equal(t.key(s.entry-1), key) {
-			t.last = s.entry
-			return s.entry - 1, true
+	for at := hash & mask; t.slots[at] != 0; at = (at + 1) & mask {
+		if slot := t.slots[at]; (slot^hash)&^mask == 0 && string(t.key(slot&mask-1)) == string(key) {
+			t.last = slot & mask
+			return t.last - 1, true
 		}
 	}
 	return 0, false
@@ -103,21 +99,15 @@ func (t *table) find(key []byte) (uint32, bool) {
 
 func hashOf(key []byte) uint32 { return uint32(maphash.Bytes(seed, key)) }
 
-// isLast reports whether a key is that of the entry found last.
-func (t *table) isLast(key []byte) bool { return t.last != 0 && string(t.key(t.last-1)) == string(key) }
-
 // ensure returns the entry of a key, adding a dead one if need be.
 func (t *table) ensure(key []byte) uint32 {
 	if i, found := t.find(key); found {
 		return i
 	}
 	if 2*len(t.entries) >= len(t.slots) {
-		old := t.slots
-		t.slots = make([]slot, max(8, 2*len(old)))
-		for _, s := range old {
-			if s.entry != 0 {
-				t.place(s)
-			}
+		t.slots = make([]uint32, max(8, 2*len(t.slots)))
+		for i := range uint32(len(t.entries)) {
+			t.place(i)
 		}
 	}
 	e := entry{keyLen: uint16(len(key))}
@@ -128,17 +118,28 @@ func (t *table) ensure(key []byte) uint32 {
 	}
 	t.entries = append(t.entries, e)
 	t.last = uint32(len(t.entries))
-	t.place(slot{hash: hashOf(key), entry: t.last})
+	t.place(t.last - 1)
 	return t.last - 1
 }
 
-func (t *table) place(s slot) {
-	mask := uint32(len(t.slots) - 1)
-	at := s.hash & mask
-	for t.slots[at].entry != 0 {
+func (t *table) place(i uint32) {
+	hash, mask := hashOf(t.key(i)), uint32(len(t.slots)-1)
+	at := hash & mask
+	for t.slots[at] != 0 {
 		at = (at + 1) & mask
 	}
-	t.slots[at] = s
+	t.slots[at] = hash&^mask | (i + 1)
+}
+
+// warm reads the table from end to end, a word from each line of the processor's cache.
+func (t *table) warm() (sum uint32) {
+	for i := 0; i < len(t.entries); i += 2 {
+		sum += t.entries[i].room
+	}
+	for i := 0; i < len(t.slots); i += 16 {
+		sum += t.slots[i]
+	}
+	return sum
 }
 
 // write gives an entry a value, or with live false takes it away.

@@ -52,6 +52,8 @@ func (c *Context) Batch() string { return plan.Held(c).Batch().ID }
 // gives access to [KeyedState].
 type Keyed[K any] struct {
 	plain
+	// frame is the part behind the handle, at hand for every tuple.
+	frame   plan.Frame
 	key     K
 	encoded []byte
 	scratch []byte
@@ -61,7 +63,7 @@ type Keyed[K any] struct {
 type plain = Context
 
 func newKeyed[K any](f plan.Frame) *Keyed[K] {
-	c := new(Keyed[K])
+	c := &Keyed[K]{frame: f}
 	plan.Fill(c, f)
 	return c
 }

@@ -35,7 +35,7 @@ func Self[T any](v T) T { return v }
 func Fields[T, K any](s *Stream[T], key func(T) K) *KeyedGrouping[K, T] {
 	return &KeyedGrouping[K, T]{subscribe: func(b *plan.Component, keys *tuple.Keys[K], handle func(*Keyed[K], T) error) {
 		to := listenByKey(s, b, keys, key, handle)
-		s.routes = append(s.routes, func(f plan.Frame, v T) { plan.EmitByKey(f, to, keys, key(v), v) })
+		s.routes = append(s.routes, plan.ByKey(to, keys, key))
 	}}
 }
 

@@ -91,22 +91,25 @@ func State[K, V any](b *Bolt, name string, options ...StateOption) *KeyedState[K
 
 // Get returns a copy of the key's value, or V's zero if there is none.
 func (s *KeyedState[K, V]) Get(c *Keyed[K]) V {
-	v, _ := s.Lookup(c)
+	v, _ := s.cells.Get(c.frame, c.encoded)
 	return v
 }
 
 // Lookup is Get that also says whether the key has a value.
 func (s *KeyedState[K, V]) Lookup(c *Keyed[K]) (V, bool) {
-	return s.cells.Get(plan.Held(&c.frameHandle), c.encoded)
+	return s.cells.Get(c.frame, c.encoded)
 }
 
 // Set stores a copy of v as the key's value.
 func (s *KeyedState[K, V]) Set(c *Keyed[K], v V) {
-	f := plan.Held(&c.frameHandle)
-	s.cells.Set(f, c.encoded, v)
+	s.cells.Set(c.frame, c.encoded, v)
 	if s.expiry != nil {
-		f.Timers(s.expiry).SetTime(c.encoded, plan.Nanos(f.Now().Add(s.life)))
+		s.renew(c)
 	}
+}
+
+func (s *KeyedState[K, V]) renew(c *Keyed[K]) {
+	c.frame.Timers(s.expiry).SetTime(c.encoded, plan.Nanos(c.frame.Now().Add(s.life)))
 }
 
 // Delete removes the key's value.
