@@ -77,6 +77,8 @@ type Lanes interface {
 	Reached(f Frame, lane []byte) int64
 	// Rewind takes it back there, along with Frame.Retract.
 	Rewind(f Frame, lane []byte, to int64)
+	// Patience is how long a lane with no end should stay open without input.
+	Patience() time.Duration
 }
 
 // Haltable reports whether this is a spout that another's halt can stop.

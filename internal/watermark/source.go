@@ -56,7 +56,11 @@ func Read(s *Source) {
 	c, k := s.Spout, keeperOf(s.Spout.Plan)
 	s.keeper, s.Site, k.sources = k, plan.Here(), append(k.sources, s)
 	s.floors = plan.Keep[floors](c, plan.Table{Name: "event time floors"})
-	s.lanes = plan.Keep[[]byte](c, plan.Table{Name: "event time lanes", Scope: plan.PerKey}).Table
+	s.lanes = plan.Keep[[]byte](c, plan.Table{Name: "event time lanes"}).Table
+	if slices.ContainsFunc(c.Plan.Sources, func(other *plan.Source) bool { return other.Spout == c }) {
+		// Files go with their ids, where a spout's partitions stay with their tasks.
+		s.lanes.Scope = plan.PerKey
+	}
 	s.loose = plan.Keep[[]byte](c, plan.Table{Name: "event time bar"}).Table
 	s.busy = plan.Keep[bool](c, plan.Table{Name: "event time busy"})
 
@@ -152,6 +156,9 @@ func (s *Source) Rewind(f plan.Frame, lane []byte, to int64) {
 	bars, key, _ := s.find(f, lane)
 	bars.SetTime(key, to)
 }
+
+// Patience implements plan.Lanes.
+func (s *Source) Patience() time.Duration { return s.Idle }
 
 // report raises the floor as far as the bars allow, and tells the keeper of the
 // highest whose trees have settled.

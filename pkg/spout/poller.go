@@ -28,6 +28,7 @@ type poller struct {
 	// past: so partitions take turns, and each call has its own idempotency key.
 	tickets     *plan.Cells[int64]
 	ready, idle *plan.Alarm
+	lanes       lanes
 }
 
 func newPoller(c *plan.Component, poll func(plan.Frame, string) (Status, error)) *poller {
@@ -43,6 +44,7 @@ func newPoller(c *plan.Component, poll func(plan.Frame, string) (Status, error))
 		p.enqueue(f, key)
 		return nil
 	}})
+	p.lanes.declare(c, p)
 	return p
 }
 
@@ -54,6 +56,7 @@ func (p *poller) has(f plan.Frame, partition string) bool {
 func (p *poller) add(f plan.Frame, partition string) {
 	p.waits.Set(f, []byte(partition), 0)
 	p.wake(f, partition)
+	p.lanes.keepOpen(f, []byte(partition))
 }
 
 func (p *poller) remove(f plan.Frame, partition string) {
@@ -107,7 +110,7 @@ func (p *poller) turn(f plan.Frame, key []byte, ticket int64) error {
 		p.busy.Set(f, key, true)
 		return nil
 	}
-	status, err := p.poll(f, string(key))
+	status, err := p.lanes.within(f, key, p.poll)
 	if err != nil {
 		return err
 	}

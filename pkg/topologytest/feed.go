@@ -10,12 +10,7 @@ import (
 // Send queues lines for a source, as one request to its ingest route would.
 func (r *Run) Send(source string, lines ...string) {
 	r.t.Helper()
-	s, text := r.source(source), strings.Join(lines, "\n")+"\n"
-	if s.Post == nil {
-		r.send(s, plan.Feed{Paths: []string{"-"}, Stdin: strings.NewReader(text)})
-		return
-	}
-	r.must(s.Post(background, r.rig.Intake(), []byte(text), ""))
+	r.must(r.source(source).Post(background, r.rig.Intake(), []byte(strings.Join(lines, "\n")+"\n"), ""))
 }
 
 // SendFiles queues files or folders for a source, as the run command would.

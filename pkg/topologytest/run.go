@@ -42,6 +42,8 @@ type Run struct {
 	ids *rand.ChaCha8
 	// lettersRead is set once the test has shown that it expects dead letters.
 	lettersRead bool
+	// crashes is set once it has asked for any.
+	crashes bool
 }
 
 // Option adjusts a run.
@@ -81,6 +83,9 @@ func (r *Run) close() {
 		if letters := r.DeadLetters(); len(letters) > 0 {
 			r.t.Errorf("%d parked, the first at %s: %s\nread DeadLetters if the test expects them", len(letters), letters[0].Component, letters[0].Cause)
 		}
+	}
+	if left := r.rig.Faults.Planted(); r.crashes && left > 0 {
+		r.t.Errorf("%d of the crashes asked for never happened", left)
 	}
 	r.must(r.rig.Close())
 }
