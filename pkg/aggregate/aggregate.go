@@ -41,15 +41,19 @@ func Max[T any, V cmp.Ordered](of func(T) V) Aggregator[T, V] {
 	return Aggregator[T, V]{Of: of, Merge: func(a, b V) V { return max(a, b) }}
 }
 
-// Top keeps the n greatest tuples by compare, greatest first. Of equal tuples
-// it keeps the earlier.
-func Top[T any](n int, compare func(a, b T) int) Aggregator[T, []T] {
-	first := func(all []T) []T { return all[:min(len(all), max(n, 0))] }
-	return Aggregator[T, []T]{
-		Of: func(v T) []T { return first([]T{v}) },
-		Merge: func(a, b []T) []T {
+// Top keeps the n greatest of a value from each tuple, by compare, greatest
+// first. Of equal values it keeps those that came first, so break ties in
+// compare if the result must not depend on the order of arrival.
+func Top[T, V any](n int, of func(T) V, compare func(a, b V) int) Aggregator[T, []V] {
+	first := func(all []V) []V { return all[:min(len(all), max(n, 0))] }
+	return Aggregator[T, []V]{
+		Of: func(v T) []V { return first([]V{of(v)}) },
+		Merge: func(a, b []V) []V {
+			if len(a) >= n && len(a) > 0 && len(b) > 0 && compare(b[0], a[len(a)-1]) <= 0 {
+				return first(a)
+			}
 			a = append(a, b...)
-			slices.SortStableFunc(a, func(x, y T) int { return compare(y, x) })
+			slices.SortStableFunc(a, func(x, y V) int { return compare(y, x) })
 			return first(a)
 		},
 	}
