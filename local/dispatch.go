@@ -28,7 +28,8 @@ type invocation struct {
 func (r *Runner) dispatch(ctx context.Context) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	cores := newCores()
+	cores, workers := newCores(), workers{idle: make(chan func()), stopped: &r.stopped}
+	defer close(workers.idle)
 	for {
 		crowded := false
 		for _, task := range r.ready() {
@@ -38,7 +39,7 @@ func (r *Runner) dispatch(ctx context.Context) {
 			if in := r.begin(task); in != nil {
 				cores.lastStart = in.started
 				deliveries := r.faults.Receive(r.timeout(task)+deploy.VisibilityMargin, task)
-				r.stopped.Go(func() { r.end(ctx, in, r.invoke(ctx, in, deliveries)) })
+				workers.run(func() { r.end(ctx, in, r.invoke(ctx, in, deliveries)) })
 			}
 		}
 		if crowded {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -77,6 +78,17 @@ func TestDeployedPageviewsCountsEachInputOnce(t *testing.T) {
 			must(sqs.NewFromConfig(s.Config()).SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: queue, MessageBody: aws.String(string(requests(2)))}))
 		}
 		expect(t, 6)
+	})
+	t.Run("posts, and state over HTTPS", func(t *testing.T) {
+		for range 2 {
+			if status, reply, _ := signed(t, s, "POST "+s.URL+"ingest/logs", string(requests(9)), "Idempotency-Key: once"); status != http.StatusAccepted {
+				t.Fatalf("the post gave %d %s", status, reply)
+			}
+		}
+		expect(t, 9)
+		if status, reply, _ := signed(t, s, "GET "+s.URL+"state/pv/pv", ""); status != http.StatusOK || reply != fmt.Sprint(total) {
+			t.Errorf("the state route gave %d %s, want %d", status, reply, total)
+		}
 	})
 	s.CheckPolicies(t)
 }
