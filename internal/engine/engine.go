@@ -99,7 +99,7 @@ func (e *Engine) Handle(ctx context.Context, ports port.Ports, deliveries []port
 		done, wait, err := in.turn(group)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("task %s: %w", group[0].To, err))
-			wait = backoff(group[done].Receives + 2)
+			wait = plan.Backoff(group[done].Receives + 2)
 		}
 		if rest := group[done:]; len(rest) > 0 {
 			unfinished = append(unfinished, rest...)

@@ -9,25 +9,12 @@ import (
 )
 
 const (
-	maxBackoff = 30 * time.Second
 	// A task may back off in vain for futileBurst tuples in a row, and then for
 	// one each futileEvery. Other failing tuples get one retry, at once, so a
 	// flood of bad input does not cost a back-off each.
 	futileBurst = 3
 	futileEvery = time.Minute
 )
-
-// backoff is the wait after so many failures: none, 100 ms, and then five times longer each.
-func backoff(failures int) time.Duration {
-	if failures < 2 {
-		return 0
-	}
-	wait := 100 * time.Millisecond
-	for i := 2; i < failures && wait < maxBackoff; i++ {
-		wait *= 5
-	}
-	return min(wait, maxBackoff)
-}
 
 // judge decides what follows a failure. Undecided means another try at once.
 func (s *step) judge(err error) (result outcome, decided bool) {
@@ -62,7 +49,7 @@ func (s *step) judge(err error) (result outcome, decided bool) {
 		retry.Held, err = true, errLettersFull
 	}
 	if wait <= 0 {
-		wait = backoff(retry.Failures)
+		wait = plan.Backoff(retry.Failures)
 	}
 	retry.Cause, h.Retry = clip(err.Error(), maxErrorText), retry
 	if wait == 0 && s.handlers.Err() == nil {

@@ -85,7 +85,7 @@ func (t *turn) intakeWait(now int64) (time.Duration, error) {
 		return 0, nil
 	}
 	stuck := pending[len(pending)-1].Age(time.Unix(0, now))
-	return min(max(stuck/4, minFullWait), maxBackoff), nil
+	return min(max(stuck/4, minFullWait), plan.MaxBackoff), nil
 }
 
 func (t *turn) ownTree(number uint64) ack.Tree {
@@ -163,6 +163,11 @@ func (s *step) SetOrigin(origin uint64) { s.out.origin = origin }
 
 // Pending implements plan.Frame.
 func (s *step) Pending() ack.Pending { return s.head.Spout.Pending }
+
+// Credit implements plan.Frame.
+func (s *step) Credit(tree ack.Tree, share ack.Share) {
+	s.deferred = append(s.deferred, func() { s.ack(tree, share) })
+}
 
 // Abandon implements plan.Frame.
 func (s *step) Abandon(tree uint64) {

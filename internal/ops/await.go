@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/stormless/stormless/internal/plan"
@@ -52,6 +53,7 @@ func (o *Operator) Complete(ctx context.Context, receipts []plan.Receipt, watch 
 // Await returns once the submissions have been taken and the topology is
 // quiet, or with the reason why it never will be.
 func (o *Operator) Await(ctx context.Context, receipts []plan.Receipt, watch Watch) error {
+	began := o.Ports.Clock.Now().UnixNano()
 	for {
 		// In this order: whatever was queued shows in the heads that are read after.
 		var err error
@@ -69,7 +71,7 @@ func (o *Operator) Await(ctx context.Context, receipts []plan.Receipt, watch Wat
 			err = watch.Look(tasks)
 		}
 		if err == nil {
-			err = Stuck(tasks)
+			err = Stuck(since(tasks, began))
 		}
 		if err != nil || empty && quiet {
 			return err
@@ -98,4 +100,21 @@ func (o *Operator) queuesEmpty(ctx context.Context) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+// since returns the tasks without the troubles that they last met before a
+// time. Their cause may have been mended, so a run lets them try once more.
+func since(tasks []Task, at int64) []Task {
+	tasks = slices.Clone(tasks)
+	for i, t := range tasks {
+		h := *t.Head
+		if h.Counts.ErrorTime < at {
+			h.Retry = nil
+		}
+		if status := &h.Spout.Status; status.Failing != 0 && status.FailedAt < at {
+			status.Blocked = ""
+		}
+		tasks[i].Head = &h
+	}
+	return tasks
 }

@@ -21,6 +21,8 @@ type Console interface {
 	Pause(ctx context.Context) error
 	Resume(ctx context.Context) error
 	Drain(ctx context.Context) error
+
+	Skip(ctx context.Context, spout string, txid uint64) error
 }
 
 // State implements Console.

@@ -129,7 +129,8 @@ func (t Task) inFlight() bool {
 
 func blocked(tasks []Task) error {
 	for _, t := range tasks {
-		if t.Spout.Status.Blocked != "" && t.inFlight() {
+		// A failing batch keeps the trees of its source pending.
+		if status := t.Spout.Status; status.Blocked != "" && (t.inFlight() || status.Failing != 0) {
 			return fmt.Errorf("task %s is blocked: %s", t.Task, t.Spout.Status.Blocked)
 		}
 	}

@@ -66,6 +66,11 @@ func (c Client) Resume(ctx context.Context) error { return c.tell(ctx, request{p
 // Drain implements ops.Console.
 func (c Client) Drain(ctx context.Context) error { return c.tell(ctx, request{path: "drain"}) }
 
+// Skip implements ops.Console.
+func (c Client) Skip(ctx context.Context, spout string, txid uint64) error {
+	return c.tell(ctx, request{path: "skip", query: url.Values{"spout": {spout}, "txid": {strconv.FormatUint(txid, 10)}}})
+}
+
 type request struct {
 	method, path string
 	query        url.Values

@@ -7,6 +7,7 @@
 //	POST /api/dead-letters/redrive   ops.Redriven; filtered alike
 //	POST /api/dead-letters/drop      {"dropped": n}; filtered alike
 //	POST /api/pause, resume, drain   {}
+//	POST /api/skip                   {}; ?spout= ?txid=
 //
 // A failure is {"error": text}, with 404 for an unknown name, 409 for a
 // refusal, 400 for a bad request and 500 for all else.
@@ -59,6 +60,7 @@ func Handler(s *ops.Session) http.Handler {
 	answer(mux, "POST", "pause", plain(s.Pause))
 	answer(mux, "POST", "resume", plain(s.Resume))
 	answer(mux, "POST", "drain", plain(s.Drain))
+	answer(mux, "POST", "skip", func(r *http.Request) (struct{}, error) { return struct{}{}, skip(s, r) })
 	return mux
 }
 
@@ -141,6 +143,18 @@ func state(s *ops.Session, r *http.Request) ([]ops.Row, error) {
 		rows = []ops.Row{}
 	}
 	return rows, err
+}
+
+func skip(s *ops.Session, r *http.Request) error {
+	query, err := queryOf(r, "spout", "txid")
+	if err != nil {
+		return err
+	}
+	txid, err := number(query, "txid")
+	if err != nil {
+		return err
+	}
+	return s.Skip(r.Context(), query.Get("spout"), uint64(txid))
 }
 
 func queryOf(r *http.Request, known ...string) (url.Values, error) {

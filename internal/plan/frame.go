@@ -28,6 +28,9 @@ type Frame interface {
 	Batch() Batch
 	// Incoming returns the tree and origin of the tuple being handled.
 	Incoming() (tree ack.Tree, origin uint64)
+	// Credit adds a share to a tree. A handler keeps its tuple's tree pending by
+	// adding the negative of a random share, and some later call the share itself.
+	Credit(tree ack.Tree, share ack.Share)
 	// Enter fails the handler unless this task owns the key.
 	Enter(key []byte)
 	// Park makes a dead letter of a tuple for one of the component's own inputs.
@@ -122,6 +125,8 @@ type Status struct {
 	Note string `cbor:"3,keyasint,omitempty"`
 	// Read counts the bytes of input that it has ever read.
 	Read int64 `cbor:"4,keyasint,omitempty"`
-	// Failing is the txid that Root.Skip would now accept, or zero.
-	Failing uint64 `cbor:"9,keyasint,omitempty"`
+	// Failing is the txid that Root.Skip would now accept, or zero. FailedAt is
+	// when it last failed, in Unix nanoseconds.
+	Failing  uint64 `cbor:"9,keyasint,omitempty"`
+	FailedAt int64  `cbor:"10,keyasint,omitempty"`
 }

@@ -121,6 +121,8 @@ type Source struct {
 	// Post hands over one request's body and returns once it is durable. A
 	// repeat of a key that is not empty is ignored. A Permanent error is the caller's fault.
 	Post func(ctx context.Context, to Intake, body []byte, key string) error
+	// Load, where the spout reads an outside store, appends inputs to that store.
+	Load func(ctx context.Context, feed Feed) error
 	// Feeders bring it input once deployed.
 	Feeders []*Feeder
 	// Own is for the package that declared it, whose options find it here.

@@ -103,7 +103,7 @@ type program struct {
 }
 
 func (p *program) commands() []*cobra.Command {
-	return append(p.lifecycleCommands(),
+	return append(append(p.lifecycleCommands(), p.txnCommands()...),
 		p.statusCommand(),
 		p.graphCommand(),
 		p.lettersCommand(),

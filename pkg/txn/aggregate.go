@@ -1,0 +1,75 @@
+package txn
+
+import (
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/state"
+	"github.com/stormless/stormless/pkg/aggregate"
+	"github.com/stormless/stormless/pkg/topology"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// Totals is a stream's aggregate by key within each batch, ready to be merged
+// into lasting totals when the batch commits.
+type Totals[K, A any] struct {
+	committer *Committer
+	name      string
+	merge     func(a, b A) A
+	keys      *tuple.Keys[K]
+	batch     *plan.Cells[A]
+	// kept is set once the totals go somewhere.
+	kept bool
+}
+
+// Aggregate subscribes a committer to a stream, by key and with a combiner. Say
+// where the totals go with [Totals.ToState], [ToOpaque] or [ToTransactional].
+func Aggregate[T, K, A any](c *Committer, name string, s *topology.Stream[T], key func(T) K, by aggregate.Aggregator[T, A]) *Totals[K, A] {
+	own := plan.Held(c.Bolt)
+	own.Plan.CheckName("aggregate", name)
+	// Combine reports a type that cannot be a key.
+	keys, _ := tuple.KeysFor[K]()
+	t := &Totals[K, A]{committer: c, name: name, merge: by.Merge, keys: keys}
+	t.batch = plan.Keep[A](own, plan.Table{Name: "!batch " + name, Scope: plan.PerBatch})
+	topology.Combine(s, key, by).To(c.Bolt, func(c *topology.Keyed[K], v A) error {
+		f := plan.Held(c)
+		scratch := f.Scratch()
+		scratch.Key = plan.Must(keys.Append(scratch.Key[:0], c.Key()))
+		t.add(f, t.batch, scratch.Key, v)
+		return nil
+	})
+	site := plan.Here()
+	own.Plan.Later(func() {
+		if !t.kept {
+			own.MistakeAt(site, "aggregate %q is committed to nothing: use ToState, ToOpaque or ToTransactional", name)
+		}
+	})
+	return t
+}
+
+func (t *Totals[K, A]) add(f plan.Frame, to *plan.Cells[A], key []byte, v A) {
+	if earlier, found := to.Get(f, key); found {
+		v = t.merge(earlier, v)
+	}
+	to.Set(f, key, v)
+}
+
+// onCommit adds a place for the totals to go.
+func (t *Totals[K, A]) onCommit(step func(*topology.Context, commit) error) {
+	t.kept, t.committer.steps = true, append(t.committer.steps, step)
+}
+
+// ToState commits the totals to keyed state of the aggregate's name, which the
+// commands run and state print. It is exact with every kind of spout.
+func (t *Totals[K, A]) ToState() {
+	table := plan.Table{Name: t.name, Scope: plan.PerKey, Public: true}
+	if t.keys != nil {
+		table.Schema = state.Schema{Keys: t.keys.Schema()}
+	}
+	totals := plan.Keep[A](plan.Held(t.committer.Bolt), table)
+	t.onCommit(func(c *topology.Context, _ commit) error {
+		f := plan.Held(c)
+		for key, v := range t.batch.All(f) {
+			t.add(f, totals, key, v)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,89 @@
+package txn
+
+import (
+	"encoding/binary"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/topology"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// Side is one input of a [Join].
+type Side[K, T any] struct {
+	stream *topology.Stream[T]
+	key    func(T) K
+}
+
+// By names a stream, and the key on which it is joined.
+func By[K, T any](s *topology.Stream[T], key func(T) K) Side[K, T] {
+	return Side[K, T]{stream: s, key: key}
+}
+
+// Join makes b a batch bolt that joins two streams within each batch. When the
+// batch finishes, join is called once for each key, with all its tuples from
+// either side. One side may be empty, so an outer join is as easy as an inner.
+func Join[K, L, R any](b *topology.Bolt, left Side[K, L], right Side[K, R], join func(c *topology.Context, key K, left []L, right []R) error) {
+	lefts, rights := left.gather(b, "!left"), right.gather(b, "!right")
+	keys, _ := tuple.KeysFor[K]() // Fields has reported a type that cannot be a key.
+	b.OnFinish(func(c *topology.Context) error {
+		f := plan.Held(c)
+		g := groups[K]{keys: keys, numbers: make(map[string]int, lefts.Len(f))}
+		l, r := left.group(f, lefts, &g), right.group(f, rights, &g)
+		for i, key := range g.order {
+			if err := join(c, key, l.of(i), r.of(i)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// gather keeps each tuple under its own number, so a hot key costs no more than another.
+func (s Side[K, T]) gather(b *topology.Bolt, name string) *plan.Cells[T] {
+	tuples := plan.Keep[T](plan.Held(b), plan.Table{Name: name, Scope: plan.PerBatch})
+	topology.Fields(s.stream, s.key).To(b, func(c *topology.Keyed[K], v T) error {
+		f := plan.Held(c)
+		scratch := f.Scratch()
+		scratch.Key = binary.AppendUvarint(scratch.Key[:0], uint64(tuples.Len(f)))
+		tuples.Set(f, scratch.Key, v)
+		return nil
+	})
+	return tuples
+}
+
+// groups numbers keys by their encoding, which is what makes them equal in a grouping.
+type groups[K any] struct {
+	keys    *tuple.Keys[K]
+	numbers map[string]int
+	order   []K
+	last    []byte
+}
+
+func (g *groups[K]) number(key K) int {
+	g.last = plan.Must(g.keys.Append(g.last[:0], key))
+	n, seen := g.numbers[string(g.last)]
+	if !seen {
+		n = len(g.order)
+		g.numbers[string(g.last)], g.order = n, append(g.order, key)
+	}
+	return n
+}
+
+// grouped is one side's tuples, by the number of their key.
+type grouped[T any] [][]T
+
+func (g grouped[T]) of(number int) []T {
+	if number < len(g) {
+		return g[number]
+	}
+	return nil
+}
+
+func (s Side[K, T]) group(f plan.Frame, tuples *plan.Cells[T], g *groups[K]) (all grouped[T]) {
+	for _, v := range tuples.All(f) {
+		n := g.number(s.key(v))
+		all = append(all, make(grouped[T], max(0, n+1-len(all)))...)
+		all[n] = append(all[n], v)
+	}
+	return all
+}

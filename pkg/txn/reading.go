@@ -1,0 +1,247 @@
+package txn
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+// This file says what is in each batch. Emitters keep nothing: the coordinator
+// tells them where to start, they report where they ended, and only then is the
+// next batch planned. So a batch cannot follow on from the wrong attempt.
+
+// minPoll is the wait between looks at a source that has just run dry.
+const minPoll = 100 * time.Millisecond
+
+// reader is a kind of spout.
+type reader[C any] struct {
+	// next plans a batch, which is empty if nothing is ready. Full says that more is.
+	next func(c *topology.Context, txid uint64, cursor func(string) C) (spans []span[C], full bool, err error)
+	// read emits a span for the first time, and replay one whose end is known.
+	read   func(c *topology.Context, partition string, from C, limit int) (to C, n int, err error)
+	replay func(c *topology.Context, partition string, from, to C) error
+	// everyTask gives each span to all emitters.
+	everyTask bool
+	// task, if set, names the only emitter that can read a partition.
+	task func(partition string) int
+	// fed is set for a source that says when it has more, and is never polled.
+	// What it has is in flight, so a pause does not stop its batches.
+	fed bool
+	// retired, if set, is shown the spans of a batch that is committed or skipped.
+	retired func(plan.Frame, span[C])
+}
+
+// span is one partition's part of a batch.
+type span[C any] struct {
+	Partition string
+	From, To  C
+	Limit     int
+	// Known is set once To is the end of what was read. Faulty says instead that
+	// reading failed, and To is past the fault.
+	Known, Faulty bool
+}
+
+// report is an emitter's word on where a span ends.
+type report[C any] struct {
+	Txid      uint64
+	Partition string
+	To        C
+	Full      bool
+	Faulty    bool
+}
+
+// fault is a read's error, with the cursor past its cause.
+type fault[C any] struct {
+	error
+	report[C]
+}
+
+func (f *fault[C]) Unwrap() error { return f.error }
+
+// key is a txid as a key.
+func key(txid uint64) []byte { return plan.TreeKey(txid) }
+
+// startBatch replays the first batch that waits or, with none, begins a new one.
+func (k *coordinator[C]) startBatch(f plan.Frame, b *book, _ []byte) error {
+	if waiting := b.Ledger.Waiting(); len(waiting) == 0 || k.opaque {
+		if planned, err := k.planBatch(f, b); !planned || err != nil {
+			return err
+		}
+	}
+	a, _ := b.Ledger.Start()
+	spans, _ := k.spans.Get(f, key(a.Txid))
+	k.fly(f, b, a, k.batchOf(a), false)
+	tasks := f.Tasks(k.emitter)
+	for i, span := range spans {
+		switch {
+		case k.task != nil:
+			k.orders.Emit(f, k.task(span.Partition), span)
+		case k.everyTask:
+			for task := range tasks {
+				k.orders.Emit(f, task, span)
+			}
+		default:
+			k.orders.Emit(f, i%tasks, span)
+		}
+		if !span.Known {
+			b.Reading = a.Txid
+		}
+	}
+	return nil
+}
+
+// planBatch asks the source for a batch, and adds it. Batches that wait are an
+// opaque spout's: they are unread, and the new one takes the place of the first.
+func (k *coordinator[C]) planBatch(f plan.Frame, b *book) (planned bool, err error) {
+	replaced := slices.Clone(b.Ledger.Waiting())
+	if len(replaced) > 0 {
+		k.forget(f, b, replaced[0].Txid)
+	}
+	txid := b.Ledger.Last() + 1
+	spans, full, err := k.next(contextOf(f), txid, func(partition string) C {
+		cursor, _ := k.cursors.Get(f, []byte(partition))
+		return cursor
+	})
+	if err != nil {
+		return false, err
+	}
+	now := plan.Nanos(f.Now())
+	gathered := b.Started + int64(k.config.Linger)
+	b.Lingering = len(spans) > 0 && !full && !b.Full && len(replaced) == 0 && now < gathered
+	switch {
+	case len(spans) == 0:
+		k.idle(f, b)
+		return false, nil
+	case b.Lingering:
+		b.LookAt = gathered
+		return false, nil
+	}
+	b.Started, b.Full, b.LookAt = now, full, 0
+	b.Ledger.Add()
+	if len(replaced) > 0 {
+		b.Ledger.Waiting()[0] = replaced[0]
+	}
+	k.spans.Set(f, key(txid), spans)
+	for _, span := range spans {
+		if span.Known {
+			b.Active = now
+			k.cursors.Set(f, []byte(span.Partition), span.To)
+		}
+	}
+	return true, nil
+}
+
+// idle sets the next look at a source that has nothing.
+func (k *coordinator[C]) idle(f plan.Frame, b *book) {
+	now := plan.Nanos(f.Now())
+	if b.Active == 0 {
+		b.Active = now
+	}
+	if b.LookAt = now + int64(min(max(time.Duration(now-b.Active)/4, minPoll), k.config.MaxPoll)); k.fed {
+		b.LookAt = never
+	}
+}
+
+// forget drops a txid and all later ones, and sets their partitions back.
+func (k *coordinator[C]) forget(f plan.Frame, b *book, from uint64) {
+	for txid := b.Ledger.Last(); txid >= from; txid-- {
+		spans, _ := k.spans.Get(f, key(txid))
+		for _, span := range spans {
+			k.cursors.Set(f, []byte(span.Partition), span.From)
+		}
+		k.spans.Delete(f, key(txid))
+	}
+	b.Ledger.Forget(from)
+	if b.Reading = 0; b.Skip >= from {
+		b.Skip = 0
+	}
+}
+
+// emit runs on an emitter.
+func (k *coordinator[C]) emit(f plan.Frame, s span[C]) error {
+	if s.Known {
+		return k.replay(contextOf(f), s.Partition, s.From, s.To)
+	}
+	to, n, err := k.read(contextOf(f), s.Partition, s.From, s.Limit)
+	r := report[C]{Txid: txOf(f).ID, Partition: s.Partition, To: to, Full: n >= s.Limit}
+	if err == nil {
+		k.reports.Emit(f, 0, r)
+		return nil
+	}
+	if r.Faulty = !reflect.ValueOf(&to).Elem().IsZero(); r.Faulty {
+		return &fault[C]{error: err, report: r}
+	}
+	return err
+}
+
+// reportFault tells the coordinator where a skip would go on from, if a read said so.
+func (k *coordinator[C]) reportFault(f plan.Frame, cause error) {
+	if fault, ok := errors.AsType[*fault[C]](cause); ok {
+		k.reports.Emit(f, 0, fault.report)
+	}
+}
+
+// record takes an emitter's report, even of an attempt that has since failed.
+func (k *coordinator[C]) record(f plan.Frame, b *book, r report[C]) {
+	spans, _ := k.spans.Get(f, key(r.Txid))
+	s := &spans[slices.IndexFunc(spans, func(s span[C]) bool { return s.Partition == r.Partition })]
+	s.To, s.Known, s.Faulty = r.To, !r.Faulty, r.Faulty
+	k.spans.Set(f, key(r.Txid), spans)
+	if r.Faulty {
+		return
+	}
+	k.cursors.Set(f, []byte(r.Partition), r.To)
+	b.Full = b.Full || r.Full
+	if slices.ContainsFunc(spans, func(s span[C]) bool { return !s.Known }) {
+		return
+	}
+	b.Reading = 0
+	if slices.ContainsFunc(spans, func(s span[C]) bool { return !reflect.DeepEqual(s.From, s.To) }) {
+		b.Active = plan.Nanos(f.Now())
+		return
+	}
+	// The source was not ready after all. An empty batch is not committed.
+	if last := b.Ledger.Batches[len(b.Ledger.Batches)-1]; b.Ledger.Current(last.Attempt) {
+		b.Errands = append(b.Errands, errand{Attempt: last.Attempt})
+	}
+	k.forget(f, b, r.Txid)
+	k.idle(f, b)
+}
+
+// retire drops the metadata of a batch that is committed or skipped.
+func (k *coordinator[C]) retire(f plan.Frame, txid uint64) {
+	if k.retired != nil {
+		spans, _ := k.spans.Get(f, key(txid))
+		for _, span := range spans {
+			k.retired(f, span)
+		}
+	}
+	k.spans.Delete(f, key(txid))
+}
+
+// skip gives up on the lowest txid, and logs what it held. A partition that it
+// never got to read loses nothing.
+func (k *coordinator[C]) skip(f plan.Frame, b *book) {
+	spans, _ := k.spans.Get(f, key(b.Skip))
+	for _, span := range spans {
+		if span.Faulty {
+			k.cursors.Set(f, []byte(span.Partition), span.To)
+		}
+		if span.Known || span.Faulty {
+			f.Logger().Warn("skipped by an operator", "txid", b.Skip, "partition", span.Partition,
+				"from", fmt.Sprintf("%.300s", fmt.Sprint(span.From)), "to", fmt.Sprintf("%.300s", fmt.Sprint(span.To)))
+		}
+	}
+	k.retire(f, b.Skip)
+	b.Ledger.Pass()
+	if b.Reading == b.Skip {
+		b.Reading = 0
+	}
+	b.Skipped++
+	b.LastSkipped, b.RetryAt, b.LookAt = b.Skip, 0, 0
+}

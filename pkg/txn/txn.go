@@ -1,0 +1,62 @@
+// Package txn cuts a stream into batches that are processed side by side and
+// committed strictly in order, so that totals kept outside the topology, in
+// Redis or DynamoDB, are exact whatever fails.
+//
+// A [Spout] gets its batches from [Batched], [Partitioned], [Opaque] or [Plain].
+// Ordinary bolts and batch bolts process them. Only a [Committer] may change
+// what outlasts a batch, mostly by way of [Aggregate].
+//
+// A handler that fails is not retried: its batch is replayed, with all later
+// ones, for as long as it takes or until an operator skips it.
+package txn
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/topology"
+	"github.com/stormless/stormless/pkg/txn/internal/order"
+)
+
+// Tx is one attempt at a batch.
+type Tx struct {
+	// ID is the txid. It counts batches from 1, and stays the same on a replay.
+	ID uint64
+	// Attempt is higher on each replay, though not always by one.
+	Attempt uint64
+}
+
+// String returns the txid and the attempt, such as "7.1".
+func (tx Tx) String() string {
+	return strconv.FormatUint(tx.ID, 10) + "." + strconv.FormatUint(tx.Attempt, 10)
+}
+
+// Of returns the attempt that a handler is running in. Outside one it fails the handler.
+func Of(c topology.Scope) Tx { return txOf(plan.Held(c)) }
+
+func txOf(f plan.Frame) Tx {
+	id, attempt, _ := strings.Cut(f.Batch().ID, ".")
+	txid, badID := strconv.ParseUint(id, 10, 64)
+	number, badAttempt := strconv.ParseUint(attempt, 10, 64)
+	if badID != nil || badAttempt != nil {
+		plan.Abort(plan.Permanent(errors.New("txn.Of needs a tuple that came from a transactional spout")))
+	}
+	return Tx{ID: txid, Attempt: number}
+}
+
+func asTx(a order.Attempt) Tx { return Tx{ID: a.Txid, Attempt: a.Number} }
+
+func contextOf(f plan.Frame) *topology.Context {
+	c := new(topology.Context)
+	plan.Fill(c, f)
+	return c
+}
+
+// listen adds an input for the messages that pass between this package's own tasks.
+func listen[T any](to, from *plan.Component, name string, handle func(plan.Frame, T) error) plan.Port[T] {
+	return plan.Listen(to, plan.Input{Name: name, From: from}, func(f plan.Frame) func(T) error {
+		return func(v T) error { return handle(f, v) }
+	})
+}
