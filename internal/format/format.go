@@ -38,9 +38,10 @@ const headerSize = 6
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	scratch    = sync.Pool{New: func() any { return new([]byte) }}
+	marshalled = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 	// Sorted maps make equal records equal bytes, which a seeded run relies on.
-	encoding = must(cbor.EncOptions{Sort: cbor.SortBytewiseLexical}.EncMode())
+	encoding = must(cbor.EncOptions{Sort: cbor.SortBytewiseLexical}.UserBufferEncMode())
 	// Keys and causes are Go strings, which need not be UTF-8.
 	decoding = must(cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode())
 )
@@ -54,7 +55,10 @@ func must[T any](v T, err error) T {
 
 // Marshal encodes a record, whose type must be one that CBOR can hold.
 func (f Format) Marshal(record any) []byte {
-	return f.seal(must(encoding.Marshal(record)))
+	buffer := marshalled.Get().(*bytes.Buffer)
+	defer marshalled.Put(buffer)
+	buffer.Reset()
+	return f.seal(must(buffer, encoding.MarshalToBuffer(record, buffer)).Bytes())
 }
 
 // Unmarshal decodes what Marshal wrote.
