@@ -43,7 +43,8 @@ const (
 	direct
 	fields
 	combined
-	groupings
+	// byBatch is last, as only batches can use it.
+	byBatch
 )
 
 // graph is a DAG whose first nodes are spouts.
@@ -120,7 +121,7 @@ func wire[X any](w *world, from topology.Component, name string, by grouping, to
 		s.Direct().To(to, plain)
 		return func(c topology.Scope, l load[X]) { s.EmitTo(c, w.IntN(topology.TasksOf(c, to)), l) }
 	default:
-		[...]*topology.Grouping[load[X]]{s.Shuffle(), s.ShuffleEvery(2), s.None(), s.Global(), s.All(), topology.PartialKey(s, key), groupings: s.ByBatch()}[by].To(to, plain)
+		[...]*topology.Grouping[load[X]]{s.Shuffle(), s.ShuffleEvery(2), s.None(), s.Global(), s.All(), topology.PartialKey(s, key), byBatch: s.ByBatch()}[by].To(to, plain)
 	}
 	return s.Emit
 }

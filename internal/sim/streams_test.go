@@ -39,7 +39,7 @@ type input struct {
 
 func streams(w *world) {
 	f := &flows{world: w, keys: map[string]string{}, written: map[plan.Stamp][][]byte{}}
-	f.graph = w.graph(1+w.IntN(2), func() grouping { return grouping(w.IntN(int(groupings))) })
+	f.graph = w.graph(1+w.IntN(2), func() grouping { return grouping(w.IntN(int(byBatch))) })
 	f.padding = []int{0, 300, 9000}[w.IntN(3)]
 	for range f.nodes {
 		f.delays = append(f.delays, w.chance(3))

@@ -27,7 +27,7 @@ var (
 )
 
 // scenarios take the seeds in turn. Their number is prime to those of sim.Budgets.
-var scenarios = []func(*world){streams}
+var scenarios = []func(*world){streams, calls, windows, messages, streams}
 
 func TestSimulation(t *testing.T) {
 	struck := map[fault.Kind]int{}
@@ -212,4 +212,11 @@ func (w *world) Session() *ops.Session {
 		}
 		return w.Advance(ctx, 10*time.Second)
 	}}}
+}
+
+// post hands text to a source as a client would.
+func (w *world) post(name, key, text string) {
+	to, err := w.Source(name)
+	w.must(err)
+	w.submit(func(intake plan.Intake) error { return to.Post(w.Context(), intake, []byte(text), key) })
 }
