@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -38,6 +39,9 @@ func (p *program) callCommand() *cobra.Command {
 			err = fmt.Errorf("stack %q has no gateway: deploy this program to it", t.flags.stack)
 		default:
 			reply, err = drpc.Call[[]byte](ctx, drpc.NewClient(t.stack.URL, t.aws), args[0], argument)
+		}
+		if errors.Is(err, context.Canceled) {
+			return errors.New("interrupted")
 		}
 		if err != nil {
 			return err
