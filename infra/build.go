@@ -2,15 +2,12 @@ package infra
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
-	"strings"
 
 	"github.com/stormless/stormless/internal/manifest"
 )
@@ -31,7 +28,7 @@ func build(pkg, architecture, dir string) (manifest.Manifest, error) {
 			return manifest.Manifest{}, err
 		}
 	}
-	return describe(binary)
+	return manifest.Ask(binary, os.Environ())
 }
 
 // compile is reproducible, so that unchanged code is not deployed again.
@@ -42,23 +39,4 @@ func compile(pkg, system, architecture, binary string) error {
 		return fmt.Errorf("build %s: %w\n%s", pkg, err, bytes.TrimSpace(out))
 	}
 	return nil
-}
-
-func describe(binary string) (manifest.Manifest, error) {
-	var m manifest.Manifest
-	var stderr bytes.Buffer
-	cmd := exec.Command(binary, "describe")
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, manifest.EnvFunction+"=") })
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return m, fmt.Errorf("the package did not describe itself: %w\n%s", err, bytes.TrimSpace(stderr.Bytes()))
-	}
-	if err := json.Unmarshal(out, &m); err != nil {
-		return m, fmt.Errorf("the package did not describe itself; its main must call cli.Main and print nothing else: %w", err)
-	}
-	if m.Format != manifest.Format {
-		return m, fmt.Errorf("the package describes itself in format %d, but this construct reads format %d: use one version of Stormless for both", m.Format, manifest.Format)
-	}
-	return m, nil
 }

@@ -27,7 +27,7 @@ const (
 
 // Describe returns the manifest of a plan that has been built.
 func Describe(p *plan.Plan) manifest.Manifest {
-	m := manifest.Manifest{Format: manifest.Format, Name: p.Name, Expiries: []manifest.Expiry{
+	m := manifest.Manifest{Format: manifest.Format, Name: p.Name, Wiring: wiring(p), Expiries: []manifest.Expiry{
 		{Prefix: head.Inbound(""), Days: int(ops.EnvelopeLife / (24 * time.Hour))},
 	}}
 	var all []string

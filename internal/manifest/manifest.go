@@ -40,6 +40,8 @@ type Manifest struct {
 	Format    int
 	Name      string
 	Functions []Function
+	// Wiring differs between programs that could not work as one topology.
+	Wiring string `json:",omitempty"`
 	// Expiries are the bucket's lifecycle rules.
 	Expiries []Expiry `json:",omitempty"`
 }

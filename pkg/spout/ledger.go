@@ -109,8 +109,8 @@ func (l *ledger[ID]) walk(f plan.Frame, walker *plan.Alarm, tree []byte, number 
 		}
 	}
 	l.sizes.Delete(f, tree)
-	if p := l.spout.partitions; p != nil && f.Timers(l.acking).Len()+f.Timers(l.failing).Len() == 0 {
-		p.reportClosed(f)
+	if f.Timers(l.acking).Len()+f.Timers(l.failing).Len() == 0 {
+		l.spout.poller.ReportDone(f)
 	}
 	return nil
 }
@@ -123,7 +123,7 @@ func (l *ledger[ID]) resolve(f plan.Frame, key []byte, cause error) (called bool
 		return false, nil
 	}
 	l.messages.Delete(f, key)
-	l.spout.poller.unblock(f)
+	l.spout.poller.Unblock(f)
 	switch {
 	case cause != nil && l.fail != nil:
 		err = l.fail(l.spout.context(f, m.Partition), m.ID, cause)
@@ -132,7 +132,8 @@ func (l *ledger[ID]) resolve(f plan.Frame, key []byte, cause error) (called bool
 	default:
 		return false, nil
 	}
-	l.spout.wake(f, m.Partition)
+	// The callback may have given it something to do.
+	l.spout.poller.Wake(f, []byte(m.Partition))
 	return true, err
 }
 

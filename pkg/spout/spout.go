@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/poll"
 	"github.com/stormless/stormless/pkg/topology"
 )
 
@@ -25,11 +26,9 @@ type componentHandle = plan.Handle[*plan.Component]
 type Spout[ID any] struct {
 	componentHandle
 	next   func(*Context[ID]) (Status, error)
-	poller *poller
+	poller *poll.Poller
 	ledger *ledger[ID]
-	// partitions is nil unless the spout has some.
-	partitions *partitions
-	halt       plan.Port[string]
+	halt   plan.Port[string]
 }
 
 // Status is what a call of [Spout.OnNext]'s callback says should follow it.
@@ -37,14 +36,14 @@ type Status int
 
 const (
 	// Idle means that more will come later. Polling backs off, and a run waits.
-	Idle Status = iota
-	// More asks for another call as soon as there is room.
-	More
+	Idle = Status(poll.Idle)
+	// More is for a call that found something. The next comes as soon as there is room.
+	More = Status(poll.More)
 	// CaughtUp is Idle for an endless input: polling goes on, but a run may end.
-	CaughtUp
+	CaughtUp = Status(poll.CaughtUp)
 	// Done stops the polling, and lets a run end. The spout is asked again only
 	// after one of its OnAck or OnFail calls, or when a run starts.
-	Done
+	Done = Status(poll.Done)
 )
 
 // New declares a spout.
@@ -58,17 +57,18 @@ func New[ID any](t *topology.Topology, name string, options ...topology.Option) 
 
 	s := new(Spout[ID])
 	plan.Fill(s, c)
-	s.poller = newPoller(c, s.poll)
+	s.poller = poll.New(c, s.poll)
+	c.Start = append(c.Start, func(f plan.Frame) { f.Report(plan.Status{Busy: s.poller.Busy(f)}) })
 	s.ledger = newLedger(s)
 	s.halt = plan.Listen(c, plan.Input{Name: "halt"}, func(f plan.Frame) func(string) error {
 		return func(cause string) error { f.Halt(errors.New(cause)); return nil }
 	})
-	c.Plan.Later(s.wire)
+	c.Plan.Later(s.check)
 	return s
 }
 
-// wire completes the spout, once all of it is declared.
-func (s *Spout[ID]) wire() {
+// check runs once all of the spout is declared.
+func (s *Spout[ID]) check() {
 	c := plan.Held(s)
 	if s.next == nil {
 		c.MistakeAt(c.Site, "it has no OnNext")
@@ -76,53 +76,18 @@ func (s *Spout[ID]) wire() {
 	if s.ledger.timeout > 0 && s.ledger.fail == nil {
 		c.MistakeAt(c.Site, "it has a Timeout, but no OnFail to hear of it")
 	}
-	begin := plan.Listen(c, plan.Input{Name: "begin"}, func(f plan.Frame) func(string) error {
-		return func(string) error {
-			s.poller.wakeAll(f)
-			if s.partitions != nil {
-				s.partitions.listSoon(f)
-			}
-			return nil
-		}
-	})
-	c.Plan.Begins = append(c.Plan.Begins, begin.Input)
-	c.Start = append(c.Start, func(f plan.Frame) {
-		if s.partitions != nil {
-			s.partitions.start(f)
-		} else if !s.poller.has(f, "") {
-			s.poller.add(f, "")
-		}
-		f.Report(plan.Status{Busy: s.poller.busy.Len(f) > 0})
-	})
 }
 
 // OnNext sets the callback that reads input and emits it. Each call should
 // take a little, such as one record or one page, and must not wait for more.
 func (s *Spout[ID]) OnNext(next func(*Context[ID]) (Status, error)) { s.next = next }
 
-// poll gives a partition its turn.
-func (s *Spout[ID]) poll(f plan.Frame, partition string) (Status, error) {
-	if (partition == "") != (s.partitions == nil) {
-		// It is left from a deploy that was partitioned otherwise.
-		s.poller.remove(f, partition)
-		return Done, nil
-	}
+func (s *Spout[ID]) poll(f plan.Frame, partition string) (poll.Status, error) {
 	status, err := s.next(s.context(f, partition))
 	if err == nil && (status < Idle || status > Done) {
 		err = plan.Permanent(fmt.Errorf("OnNext returned %d, which is no Status", status))
 	}
-	if s.partitions != nil && status == Done {
-		s.partitions.close(f, partition)
-	}
-	return status, err
-}
-
-// wake has a partition polled again, as a callback may have given it work.
-func (s *Spout[ID]) wake(f plan.Frame, partition string) {
-	s.poller.wake(f, partition)
-	if s.partitions != nil {
-		s.partitions.closing.Delete(f, []byte(partition))
-	}
+	return poll.Status(status), err
 }
 
 // OnAck sets the callback for a tracked message whose tuples, and all that they
@@ -144,7 +109,7 @@ func (s *Spout[ID]) MaxPending(n int) {
 	if n < 1 {
 		plan.Held(s).Mistake("MaxPending needs 1 or more, not %d", n)
 	}
-	s.poller.full = func(f plan.Frame) bool { return s.ledger.messages.Len(f) >= n }
+	s.poller.Full = func(f plan.Frame) bool { return s.ledger.messages.Len(f) >= n }
 }
 
 // MaxIdle caps the wait between polls that find nothing, which starts at
@@ -153,7 +118,7 @@ func (s *Spout[ID]) MaxIdle(wait time.Duration) {
 	if wait <= 0 {
 		plan.Held(s).Mistake("MaxIdle must be positive, not %v", wait)
 	}
-	s.poller.maxIdle = wait
+	s.poller.MaxIdle = wait
 }
 
 // Resource is a reader, a connection or the like that belongs to one task.

@@ -1,4 +1,4 @@
-package spout
+package poll
 
 import "github.com/stormless/stormless/internal/plan"
 
@@ -11,7 +11,7 @@ type lanes struct {
 	quiet *plan.Alarm
 }
 
-func (l *lanes) declare(c *plan.Component, p *poller) {
+func (l *lanes) declare(c *plan.Component, p *Poller) {
 	l.spout = c.Spout
 	c.Plan.Later(func() {
 		if l.spout.Lanes == nil {

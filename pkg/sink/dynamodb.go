@@ -1,0 +1,126 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stormless/stormless/internal/awsport"
+	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/setting"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+// Table is where a [DynamoDB] sink writes.
+type Table struct {
+	// Name is the name or ARN of a table of yours.
+	Name string
+	// PartitionKey and, if the table has one, SortKey name its key attributes.
+	// Each record's JSON must have them, as strings or numbers.
+	PartitionKey, SortKey string
+}
+
+const (
+	// versionAttribute orders the writes of an item.
+	versionAttribute = "stormless_version"
+	// parallelPuts is the number of connections that the SDK keeps open.
+	parallelPuts = 10
+)
+
+var tableName = regexp.MustCompile(`^(arn:[a-z-]+:dynamodb:[a-z0-9-]+:\d{12}:table/)?[\w.-]{3,255}$`)
+
+// DynamoDB declares a sink that puts each record, which must encode as a JSON
+// object, as an item. It adds the attribute stormless_version, by which a write
+// that is repeated or late never replaces a newer one.
+func DynamoDB[T any](owner topology.Component, name string, to Table) *Sink[T] {
+	c := plan.Held(owner)
+	if !tableName.MatchString(to.Name) {
+		c.Mistake("sink %q: %q is not the name or ARN of a table", name, to.Name)
+	}
+	if to.PartitionKey == "" {
+		c.Mistake("sink %q: name the table's PartitionKey", name)
+	}
+	setting.Allow(owner, manifest.ARN("dynamodb", "table/", to.Name), "dynamodb:PutItem")
+	allowProgress(c)
+	clock := plan.Keep[int64](c, plan.Table{Name: "!clock of sink " + name})
+
+	open := client(name, func(env plan.Env) (*dynamodb.Client, error) {
+		cfg, err := awsport.ConfigFor(env.Context(), to.Name)
+		return dynamodb.NewFromConfig(cfg), err
+	})
+	s := declare[T](owner, name, kind{name: "DynamoDB 1", weight: requestWeight, write: func(env plan.Env, from plan.Stamp, records [][]byte) error {
+		api, err := open(env)
+		if err != nil {
+			return err
+		}
+		items, err := to.latest(records)
+		if err != nil {
+			return err
+		}
+		// A throttled table would never get through a step that began anew each time.
+		return resume(env, name, from, len(items), func(first, end int) (int, error) {
+			return to.put(env.Context(), api, items[first:end])
+		})
+	}})
+	s.label = func(f plan.Frame, _ T, line []byte) ([]byte, error) {
+		// A version is a time, so that it also orders a key's writes across a
+		// rescale. It rises even if the task moves to a machine whose clock is behind.
+		last, _ := clock.Get(f, nil)
+		now := max(plan.Nanos(f.Now()), last+1)
+		clock.Set(f, nil, now)
+		version := fmt.Appendf(nil, "%019d-%04d", now, f.Task())
+		_, _, err := to.item(line, version)
+		return version, err
+	}
+	return s
+}
+
+// latest returns the item of each key's last record.
+func (t Table) latest(records [][]byte) ([]attributes, error) {
+	var items []attributes
+	seen := map[itemKey]bool{}
+	for _, r := range slices.Backward(records) {
+		item, key, err := t.item(record(r).line(), record(r).label())
+		if err != nil {
+			return nil, err
+		}
+		if !seen[key] {
+			seen[key], items = true, append(items, item)
+		}
+	}
+	return items, nil
+}
+
+// put returns how many of the first items are known to be written.
+func (t Table) put(ctx context.Context, api *dynamodb.Client, items []attributes) (int, error) {
+	var group errgroup.Group
+	group.SetLimit(parallelPuts)
+	errs := make([]error, len(items))
+	for i, item := range items {
+		group.Go(func() error { errs[i] = t.putIfNewer(ctx, api, item); return errs[i] })
+	}
+	if err := group.Wait(); err != nil {
+		return slices.IndexFunc(errs, func(err error) bool { return err != nil }), err
+	}
+	return len(items), nil
+}
+
+func (t Table) putIfNewer(ctx context.Context, api *dynamodb.Client, item attributes) error {
+	_, err := api.PutItem(ctx, &dynamodb.PutItemInput{
+		TableName: &t.Name, Item: item,
+		ConditionExpression:       aws.String("attribute_not_exists(" + versionAttribute + ") OR " + versionAttribute + " < :version"),
+		ExpressionAttributeValues: attributes{":version": item[versionAttribute]},
+	})
+	if _, superseded := errors.AsType[*types.ConditionalCheckFailedException](err); superseded {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,140 @@
+package sink
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/stormless/stormless/internal/awsport"
+	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/port"
+	"github.com/stormless/stormless/pkg/setting"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+// Queue is where an [SQS] sink writes.
+type Queue[T any] struct {
+	// Name is the name or ARN of a FIFO queue of yours.
+	Name string
+	// Group returns a record's message group: 1 to 128 ASCII letters, digits and
+	// punctuation. Without it, each task has one group.
+	Group func(T) string
+}
+
+// maxMessage is SQS's limit for one message, and for a batch.
+const maxMessage = 1 << 20
+
+var (
+	queueName = regexp.MustCompile(`^(arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:)?[\w-]{1,75}\.fifo$`)
+	groupID   = regexp.MustCompile(`^[!-~]{1,128}$`)
+	// SQS refuses these two characters. JSON can escape them.
+	noncharacters = strings.NewReplacer("\ufffe", `\ufffe`, "\uffff", `\uffff`)
+)
+
+// SQS declares a sink that sends each record as a message. A task's messages of
+// one group arrive in order.
+//
+// SQS drops repeats for five minutes only, so the sink also records how far it
+// has sent, after every 50 messages. A message can arrive twice only if it was
+// sent but not recorded, and the task could not try again for five minutes.
+func SQS[T any](owner topology.Component, name string, to Queue[T]) *Sink[T] {
+	c := plan.Held(owner)
+	if !queueName.MatchString(to.Name) {
+		c.Mistake("sink %q: %q is not the name or ARN of a FIFO queue", name, to.Name)
+	}
+	setting.Allow(owner, manifest.ARN("sqs", "", to.Name), "sqs:GetQueueUrl", "sqs:SendMessage")
+	allowProgress(c)
+
+	open := client(name, func(env plan.Env) (queue, error) { return openQueue(env.Context(), to.Name) })
+	s := declare[T](owner, name, kind{name: "SQS 1", weight: requestWeight, write: func(env plan.Env, from plan.Stamp, records [][]byte) error {
+		q, err := open(env)
+		if err != nil {
+			return err
+		}
+		return resume(env, name, from, len(records), func(first, end int) (int, error) {
+			return q.send(env.Context(), nextBatch(name, from, records[:end], first))
+		})
+	}})
+	s.label = func(f plan.Frame, v T, line []byte) ([]byte, error) {
+		group := c.Name + "/" + strconv.Itoa(f.Task())
+		if to.Group != nil {
+			group = to.Group(v)
+		}
+		if !groupID.MatchString(group) {
+			return nil, fmt.Errorf("the group %.200q is not 1 to 128 ASCII letters, digits and punctuation", group)
+		}
+		if size := len(messageBody(line)); size > maxMessage {
+			return nil, plan.OverLimit("a message", size, maxMessage)
+		}
+		return []byte(group), nil
+	}
+	return s
+}
+
+func messageBody(line []byte) string { return noncharacters.Replace(string(line[:len(line)-1])) }
+
+type entry = types.SendMessageBatchRequestEntry
+
+// nextBatch returns messages for the records from first on. It holds one at most
+// of each group, as SQS may take a later entry and fail an earlier one.
+func nextBatch(sink string, from plan.Stamp, records [][]byte, first int) []entry {
+	var batch []entry
+	for i, size := first, 0; i < len(records) && len(batch) < port.MaxBatch; i++ {
+		body, group := messageBody(record(records[i]).line()), string(record(records[i]).label())
+		if size += len(body); size > maxMessage || slices.ContainsFunc(batch, func(e entry) bool { return *e.MessageGroupId == group }) {
+			break
+		}
+		dedup := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %s %d", sink, fileName(from), i)))
+		batch = append(batch, entry{Id: aws.String(strconv.Itoa(i)), MessageBody: &body, MessageGroupId: &group, MessageDeduplicationId: &dedup})
+	}
+	return batch
+}
+
+type queue struct {
+	api *sqs.Client
+	url *string
+}
+
+func openQueue(ctx context.Context, name string) (queue, error) {
+	cfg, err := awsport.ConfigFor(ctx, name)
+	if err != nil {
+		return queue{}, err
+	}
+	in := &sqs.GetQueueUrlInput{QueueName: &name}
+	if named, err := arn.Parse(name); err == nil {
+		in = &sqs.GetQueueUrlInput{QueueName: &named.Resource, QueueOwnerAWSAccountId: &named.AccountID}
+	}
+	api := sqs.NewFromConfig(cfg)
+	out, err := api.GetQueueUrl(ctx, in)
+	if err != nil {
+		return queue{}, fmt.Errorf("queue %s: %w", name, err)
+	}
+	return queue{api, out.QueueUrl}, nil
+}
+
+// send returns how many of the first messages the queue is known to have.
+func (q queue) send(ctx context.Context, batch []entry) (int, error) {
+	out, err := q.api.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: q.url, Entries: batch})
+	if err != nil {
+		return 0, err
+	}
+	for i, sent := range batch {
+		for _, failed := range out.Failed {
+			if aws.ToString(failed.Id) == *sent.Id {
+				return i, errors.New("the queue refused a message: " + aws.ToString(failed.Code) + ": " + aws.ToString(failed.Message))
+			}
+		}
+	}
+	return len(batch), nil
+}

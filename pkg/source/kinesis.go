@@ -1,0 +1,210 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/kinesis"
+	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
+
+	"github.com/stormless/stormless/internal/awsport"
+	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/poll"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+// Position is where a source first starts in a Kinesis stream. After that it
+// goes on from where it was.
+type Position struct {
+	since  time.Time
+	latest bool
+}
+
+// Oldest starts at the oldest record that the stream keeps.
+func Oldest() Position { return Position{} }
+
+// Latest starts with the records that arrive once the source has first run.
+func Latest() Position { return Position{latest: true} }
+
+// Since starts with the records that arrived at or after a time.
+func Since(t time.Time) Position { return Position{since: t} }
+
+var streamName = regexp.MustCompile(`^(arn:[a-z-]+:kinesis:[a-z0-9-]+:\d{12}:stream/)?[\w.-]{1,128}$`)
+
+// Kinesis makes the source, deployed or embedded, read a Kinesis data stream
+// of a name or ARN. A record holds one line or several, and may be gzipped or
+// aggregated by the Kinesis Producer Library. The shards are shared among the
+// source's tasks. One that comes of a split or a merge is read once all of its
+// parents' records have been processed.
+func Kinesis(stream string, from Position) topology.Option {
+	return option("Kinesis", func(s *source) {
+		c, k := s.Spout, &shards{source: s, stream: stream, from: from}
+		if !streamName.MatchString(stream) {
+			c.Mistake("%q is not the name or ARN of a Kinesis stream", stream)
+		}
+		poller := s.polls(k.read)
+		if poller == nil {
+			return
+		}
+		poller.Share(time.Minute, k.list)
+		c.Spout.Settled = append(c.Spout.Settled, c.AddAlarm(plan.Alarm{Name: "!settled", Fire: func(f plan.Frame, _ []byte, _ int64) error {
+			poller.ReportDone(f)
+			return nil
+		}}))
+		k.cursors = plan.Keep[shardCursor](c, plan.Table{Name: "!shards"})
+		k.firstRuns = plan.Keep[int64](c, plan.Table{Name: "!first runs"})
+		c.Start = append(c.Start, func(f plan.Frame) { k.firstRun(f) })
+		k.client = &plan.Resource{Name: "the Kinesis client", Open: func(env plan.Env) (any, error) {
+			cfg, err := awsport.ConfigFor(env.Context(), stream)
+			return kinesis.NewFromConfig(cfg), err
+		}}
+		c.Needs.Outside = append(c.Needs.Outside, manifest.Permission{
+			Actions:   []string{"kinesis:ListShards", "kinesis:GetShardIterator", "kinesis:GetRecords"},
+			Resources: []string{manifest.ARN("kinesis", "stream/", stream)},
+		})
+	})
+}
+
+// shards reads a stream. Each shard is a partition, named after the stream too,
+// so that a deploy that names another stream starts afresh.
+type shards struct {
+	*source
+	stream    string
+	from      Position
+	client    *plan.Resource
+	cursors   *plan.Cells[shardCursor]
+	firstRuns *plan.Cells[int64]
+}
+
+type shardCursor struct {
+	// Sequence is that of the last record emitted.
+	Sequence string
+	// Iterator saves a request, and passes empty stretches, until it expires.
+	Iterator string
+	Ended    bool
+}
+
+// pageRecords is the most that Kinesis returns at once.
+const pageRecords = 10_000
+
+// address returns the stream as requests name it: by one of the two.
+func (k *shards) address() (name, arn *string) {
+	if strings.HasPrefix(k.stream, "arn:") {
+		return nil, &k.stream
+	}
+	return &k.stream, nil
+}
+
+// firstRun returns when this task first ran with the stream.
+func (k *shards) firstRun(f plan.Frame) time.Time {
+	at, found := k.firstRuns.Get(f, []byte(k.stream))
+	if !found {
+		at = plan.Nanos(f.Now())
+		k.firstRuns.Set(f, []byte(k.stream), at)
+	}
+	return time.Unix(0, at)
+}
+
+func (k *shards) list(f plan.Frame) ([]poll.Partition, error) {
+	var partitions []poll.Partition
+	in := new(kinesis.ListShardsInput)
+	for in.StreamName, in.StreamARN = k.address(); ; {
+		page, err := plan.Use[*kinesis.Client](f, k.client).ListShards(f.Context(), in)
+		if err != nil {
+			return nil, fmt.Errorf("stream %s: %w", k.stream, err)
+		}
+		for _, shard := range page.Shards {
+			partition := poll.Partition{Name: k.stream + "/" + aws.ToString(shard.ShardId)}
+			for _, parent := range []*string{shard.ParentShardId, shard.AdjacentParentShardId} {
+				if parent != nil {
+					partition.After = append(partition.After, k.stream+"/"+*parent)
+				}
+			}
+			partitions = append(partitions, partition)
+		}
+		if page.NextToken == nil {
+			return partitions, nil
+		}
+		// A token may not come with a name.
+		in.NextToken, in.StreamName = page.NextToken, nil
+	}
+}
+
+func (k *shards) read(f plan.Frame, partition string) (poll.Status, error) {
+	shard, listed := strings.CutPrefix(partition, k.stream+"/")
+	at, _ := k.cursors.Get(f, []byte(partition))
+	since := k.from.since
+	if k.from.latest {
+		// LATEST would move each time that an iterator is made, and lose what lay between.
+		since = k.firstRun(f)
+	}
+	switch {
+	case at.Ended:
+		return poll.Done, nil
+	case !listed || since.After(f.Now()):
+		return poll.CaughtUp, nil
+	}
+	page, err := k.page(f.Context(), plan.Use[*kinesis.Client](f, k.client), shard, at, since)
+	if _, throttled := errors.AsType[*types.ProvisionedThroughputExceededException](err); throttled {
+		return poll.Idle, nil
+	}
+	if err != nil {
+		return poll.Idle, fmt.Errorf("%s: %w", partition, err)
+	}
+
+	h := haul{source: k.source, logger: f.Logger()}
+	at.Iterator, at.Ended = aws.ToString(page.NextShardIterator), page.NextShardIterator == nil
+	for _, record := range page.Records {
+		if h.full() {
+			at.Iterator, at.Ended = "", false
+			break
+		}
+		at.Sequence = aws.ToString(record.SequenceNumber)
+		for _, body := range deaggregate(record.Data) {
+			h.add(partition+", record "+at.Sequence, body)
+		}
+	}
+	k.deliver(f, []byte(partition), h.deliver)
+	k.cursors.Set(f, []byte(partition), at)
+
+	switch {
+	case at.Ended:
+		return poll.Done, nil
+	case h.full() || len(page.Records) == pageRecords || aws.ToInt64(page.MillisBehindLatest) > 0:
+		return poll.More, nil
+	case len(page.Records) > 0:
+		return poll.Trickling, nil
+	}
+	return poll.CaughtUp, nil
+}
+
+// page returns the records after a cursor.
+func (k *shards) page(ctx context.Context, api *kinesis.Client, shard string, at shardCursor, since time.Time) (*kinesis.GetRecordsOutput, error) {
+	name, arn := k.address()
+	get := func(iterator *string) (*kinesis.GetRecordsOutput, error) {
+		return api.GetRecords(ctx, &kinesis.GetRecordsInput{ShardIterator: iterator, StreamARN: arn, Limit: aws.Int32(pageRecords)})
+	}
+	if at.Iterator != "" {
+		page, err := get(&at.Iterator)
+		if _, expired := errors.AsType[*types.ExpiredIteratorException](err); !expired {
+			return page, err
+		}
+	}
+	in := &kinesis.GetShardIteratorInput{StreamName: name, StreamARN: arn, ShardId: &shard, ShardIteratorType: types.ShardIteratorTypeTrimHorizon}
+	if at.Sequence != "" {
+		in.ShardIteratorType, in.StartingSequenceNumber = types.ShardIteratorTypeAfterSequenceNumber, &at.Sequence
+	} else if !since.IsZero() {
+		in.ShardIteratorType, in.Timestamp = types.ShardIteratorTypeAtTimestamp, &since
+	}
+	out, err := api.GetShardIterator(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	return get(out.ShardIterator)
+}

@@ -1,0 +1,176 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/poll"
+	"github.com/stormless/stormless/pkg/setting"
+	"github.com/stormless/stormless/pkg/topology"
+)
+
+// List is a list on a Redis or Valkey server, of version 6.2 or later.
+type List struct {
+	// URL is redis://HOST:PORT/DB, or rediss:// for TLS. It may name a user.
+	URL string
+	Key string
+	// Password is left zero for a server that asks for none.
+	Password setting.Secret
+	// FromRight is for producers that LPUSH. The default suits RPUSH.
+	FromRight bool
+}
+
+// Redis makes the source, deployed or embedded, take the items of a list. An
+// item holds one line or several. It is first moved to a list of the task's
+// own, on the same server, and dropped from there once its step has committed.
+// With one task, items stay in order.
+func Redis(list List) topology.Option {
+	return option("Redis", func(s *source) {
+		c, r := s.Spout, &redisList{source: s, List: list}
+		if _, err := list.options(); list.URL != "" && err != nil {
+			c.Mistake("%w", err)
+		}
+		if list.Key == "" {
+			c.Mistake("the Redis list has no Key")
+		}
+		if s.polls(r.read) == nil {
+			return
+		}
+		if list.Password != (setting.Secret{}) {
+			var owner plan.Handle[*plan.Component]
+			plan.Fill(&owner, c)
+			r.password = list.Password.For(&owner)
+		}
+		r.client = &plan.Resource{Name: "the Redis client", Open: r.open}
+		r.positions = plan.Keep[int64](c, plan.Table{Name: "!positions"})
+		r.committed = &plan.Outlet{Name: "Redis position 1", Write: r.drop}
+		c.Outlets = append(c.Outlets, r.committed)
+	})
+}
+
+func (l List) options() (*redis.Options, error) {
+	options, err := redis.ParseURL(l.URL)
+	if err != nil {
+		// The cause may quote a password.
+		return nil, plan.Permanent(errors.New("the Redis list's URL is not of the form redis://HOST:PORT/DB"))
+	}
+	options.ContextTimeoutEnabled = true
+	return options, nil
+}
+
+// redisList numbers the items that a task has taken. Its position, the number
+// of the next, commits with its emits; so whoever reads after a crash, or after
+// a stalled reader, finds the same items at the same numbers.
+type redisList struct {
+	*source
+	List
+	password  func(context.Context) (string, error)
+	client    *plan.Resource
+	positions *plan.Cells[int64]
+	committed *plan.Outlet
+}
+
+func (r *redisList) open(plan.Env) (any, error) {
+	options, err := r.options()
+	if err != nil {
+		return nil, err
+	}
+	if user := options.Username; r.password != nil {
+		options.CredentialsProviderContext = func(ctx context.Context) (string, string, error) {
+			password, err := r.password(ctx)
+			return user, password, err
+		}
+	}
+	return redis.NewClient(options), nil
+}
+
+var hashTag = regexp.MustCompile(`^[^{]*\{[^}]+\}`)
+
+// keys returns the list, the task's held items, and the number of the first of
+// those. A cluster keeps all three in one slot.
+func (r *redisList) keys(env plan.Env) []string {
+	own := r.Key
+	if !hashTag.MatchString(own) {
+		own = "{" + own + "}"
+	}
+	own = fmt.Sprintf("%s:stormless1:%s:%s:%d", own, r.Spout.Plan.Name, r.Spout.Name, env.Task())
+	return []string{r.Key, own + ":held", own + ":first"}
+}
+
+// A poll stops at either of these, so that the script holds the server up only briefly.
+const (
+	pollItems = 1000
+	itemBytes = 1 << 20
+)
+
+// takeScript returns the number of the first item at or after a position, and
+// the items from there. It moves more from the list only when none is held.
+const takeScript = `
+local position, side, items, bytes = tonumber(ARGV[1]), ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+local first, held = tonumber(redis.call('GET', KEYS[3]) or 0), redis.call('LLEN', KEYS[2])
+if position > first + held then
+	-- The server has lost data. Numbers go on from the position, so that nothing new is skipped.
+	first = position - held
+	redis.call('SET', KEYS[3], string.format('%d', first))
+end
+position = math.max(position, first)
+local reply = {string.format('%d', position)}
+for i = position - first, position - first + items - 1 do
+	local item = i < held and redis.call('LINDEX', KEYS[2], i) or redis.call('LMOVE', KEYS[1], KEYS[2], side, 'RIGHT')
+	if not item then break end
+	reply[#reply + 1], bytes = item, bytes - #item
+	if bytes <= 0 then break end
+end
+return reply`
+
+// dropScript drops the held items before a position. A repeat, or a late one, does nothing.
+const dropScript = `
+local count = tonumber(ARGV[1]) - tonumber(redis.call('GET', KEYS[3]) or 0)
+if count > 0 then
+	redis.call('SET', KEYS[3], ARGV[1])
+	redis.call('LTRIM', KEYS[2], count, -1)
+end
+return 0`
+
+func (r *redisList) read(f plan.Frame, _ string) (poll.Status, error) {
+	position, _ := r.positions.Get(f, []byte(r.Key))
+	side := "LEFT"
+	if r.FromRight {
+		side = "RIGHT"
+	}
+	reply, err := plan.Use[*redis.Client](f, r.client).Eval(f.Context(), takeScript, r.keys(f), position, side, pollItems, itemBytes).StringSlice()
+	if err != nil {
+		return poll.Idle, fmt.Errorf("the Redis list %q: %w", r.Key, err)
+	}
+	position, items := plan.Must(strconv.ParseInt(reply[0], 10, 64)), reply[1:]
+	if len(items) == 0 {
+		return poll.CaughtUp, nil
+	}
+	h, taken := haul{source: r.source, logger: f.Logger()}, 0
+	for i := 0; i < len(items) && !h.full(); i++ {
+		position, taken = position+1, taken+len(items[i])
+		h.add("list "+r.Key+", item "+strconv.FormatInt(position, 10), []byte(items[i]))
+	}
+	r.deliver(f, nil, h.deliver)
+	r.positions.Set(f, []byte(r.Key), position)
+	f.Publish(r.committed, strconv.AppendInt(nil, position, 10))
+	if h.full() || len(items) == pollItems || taken >= itemBytes {
+		return poll.More, nil
+	}
+	return poll.Trickling, nil
+}
+
+// drop runs once a step has committed.
+func (r *redisList) drop(env plan.Env, _ plan.Stamp, positions [][]byte) error {
+	client, err := env.Resource(r.client)
+	if err != nil {
+		return err
+	}
+	return client.(*redis.Client).Eval(env.Context(), dropScript, r.keys(env), positions[len(positions)-1]).Err()
+}
