@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/internal/text"
@@ -52,7 +53,10 @@ func (f File) Read(ctx context.Context, at text.Cursor, o text.Options, line fun
 		next, done, err = f.readDisk(at, o, line)
 		return next, done, plan.Permanent(err)
 	}
-	next, done, err = text.Read(func(offset int64) (io.ReadCloser, error) { return f.get(ctx, offset, f.Size) }, at, o, line)
+	open := func(offset int64) (io.ReadCloser, error) {
+		return &download{ctx: ctx, file: f, end: offset, body: http.NoBody}, nil
+	}
+	next, done, err = text.Read(open, at, o, line)
 	if errors.Is(err, text.ErrCorrupt) || errors.Is(err, text.ErrTooLarge) {
 		err = plan.Permanent(err)
 	}

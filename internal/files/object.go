@@ -71,11 +71,37 @@ func probe(ctx context.Context, objects []File) error {
 	return nil
 }
 
+// requestBytes is a little more than a step reads, so that a piece is one
+// request and leaves little unread.
+const requestBytes = 5 << 20
+
+// download reads an object by one range after another.
+type download struct {
+	ctx  context.Context
+	file File
+	// body is the range in hand, which stops at end.
+	body io.ReadCloser
+	end  int64
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	n, err := d.body.Read(p)
+	if err != io.EOF || d.end >= d.file.Size { //nolint:errorlint // a wrapped EOF is a dropped connection
+		return n, err
+	}
+	end := min(d.end+requestBytes, d.file.Size)
+	body, err := d.file.get(d.ctx, d.end, end)
+	if err == nil {
+		_ = d.body.Close() // It has been read in full.
+		d.body, d.end = body, end
+	}
+	return n, err
+}
+
+func (d *download) Close() error { return d.body.Close() }
+
 // get returns the object's bytes between two offsets.
 func (f File) get(ctx context.Context, from, to int64) (io.ReadCloser, error) {
-	if from >= to {
-		return http.NoBody, nil
-	}
 	client, err := awsport.SharedS3(ctx)
 	if err != nil {
 		return nil, err

@@ -52,8 +52,17 @@ func charsetNamed(name string) (c charset, err error) {
 	return c, err
 }
 
-// index returns the offset of the first line feed in b, or -1.
-func (c *charset) index(b []byte) int {
+// index returns the offset of the first line feed in b or, with orCR, of the first
+// of either ending. It is -1 if there is none.
+func (c *charset) index(b []byte, orCR bool) int {
+	if orCR {
+		for i := 0; i < len(b); i += len(c.lf) {
+			if bytes.HasPrefix(b[i:], c.cr) || bytes.HasPrefix(b[i:], c.lf) {
+				return i
+			}
+		}
+		return -1
+	}
 	if len(c.lf) == 1 {
 		return bytes.IndexByte(b, '\n')
 	}

@@ -32,7 +32,7 @@ func (s *scanner) scan(deliver func(Line) bool) error {
 		return err
 	}
 	for from, more := s.at.Position, true; more && s.at.Position-from < int64(s.Budget); {
-		size := s.index(s.unread)
+		size := s.index(s.unread, s.at.CR)
 		next := size + len(s.lf)
 		switch {
 		case size >= 0:
@@ -74,7 +74,7 @@ func (s *scanner) finish() error {
 	return nil
 }
 
-// start settles the encoding.
+// start settles the encoding and the line ending.
 func (s *scanner) start() (err error) {
 	if s.charset, err = charsetNamed(s.at.Encoding); err != nil {
 		return err
@@ -83,8 +83,8 @@ func (s *scanner) start() (err error) {
 	if s.at.Position > 0 {
 		return nil
 	}
-	if len(s.unread) < len(marks[0].bytes) && !ended(s.err) && !bytes.Contains(s.unread, s.lf) {
-		return s.err // too little came to tell one mark from another
+	if len(s.unread) < minBuffer && !ended(s.err) && !bytes.Contains(s.unread, s.lf) {
+		return s.err // too little came to tell
 	}
 	for _, mark := range marks {
 		if bytes.HasPrefix(s.unread, []byte(mark.bytes)) {
@@ -94,6 +94,10 @@ func (s *scanner) start() (err error) {
 			break
 		}
 	}
+	// The same bytes decide whatever the buffer's size. A CR at their end may be half of a CRLF.
+	first := s.unread[:min(len(s.unread), minBuffer-len(marks[0].bytes))]
+	end := s.index(first, true)
+	s.at.CR = s.index(first, false) < 0 && end >= 0 && end+len(s.cr) < len(first)
 	return err
 }
 

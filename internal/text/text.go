@@ -1,6 +1,6 @@
 // Package text reads the lines of a file or object in pieces, each of which may run in another process.
 //
-// It takes text as people save it: gzipped or not, with LF or CRLF, with or without a last newline,
+// It takes text as people save it: gzipped or not, with LF, CRLF or CR, with or without a last newline,
 // in UTF-8, in the Unicode encoding that a byte order mark shows, or in one that the caller names.
 package text
 
@@ -56,6 +56,7 @@ type Cursor struct {
 
 	Position int64  // uncompressed bytes consumed
 	Encoding string // as settled at the start of the file; empty for UTF-8
+	CR       bool   // the start of the file has a CR and no LF, so either ends a line
 	Skipping bool   // Position is inside a line already reported as too long
 	Done     bool
 	Gzip     *Checkpoint

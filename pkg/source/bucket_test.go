@@ -155,6 +155,13 @@ func TestAnOutageOfS3ParksNothing(t *testing.T) {
 	b.expect("a")
 }
 
+func TestALineMaySpanSeveralRequests(t *testing.T) {
+	b, lines := startBench(t, linesOnly(source.Bucket("logs", ""))), []string{"first", strings.Repeat("0123456", 1<<20), "last"}
+	b.arrive("in-objects", serveObject(t, joined(lines), 0))
+	b.Drain()
+	b.expect(lines...)
+}
+
 func TestTasksShareALargeObject(t *testing.T) {
 	source.SplitFrom(t, 16)
 	// Borders fall on every place in and around short lines, and inside a long one.
@@ -166,6 +173,8 @@ func TestTasksShareALargeObject(t *testing.T) {
 			content = strings.ReplaceAll(content, "\n", "\r\n")
 		case 2, 3:
 			content = inUTF16(content)
+		case 5:
+			content = strings.ReplaceAll(content, "\n", "\r")
 		case 4:
 			content, split = gzipped(content), false
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/stormless/stormless/internal/plan"
@@ -45,8 +46,8 @@ func (s *source) post(ctx context.Context, to plan.Intake, body []byte, key stri
 // split returns the lines of a post's or a message's body.
 func (s *source) split(logger *slog.Logger, from string, body []byte, encoding string) ([]batch, error) {
 	if s.takesJSON && bytes.IndexByte(bytes.TrimSpace(body), '\n') >= 0 && json.Valid(body) {
-		// JSON has line feeds only between its tokens.
-		body = bytes.ReplaceAll(body, []byte("\n"), []byte(" "))
+		// JSON has line endings only between its tokens.
+		body = []byte(strings.NewReplacer("\r", " ", "\n", " ").Replace(string(body)))
 	}
 	lines := batcher{open: batch{From: from}}
 	// The budget sizes the buffer. Only a gzipped body needs a second piece.

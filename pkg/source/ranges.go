@@ -27,7 +27,7 @@ func (r *reader) split(f plan.Frame, j *job) {
 	border := func(i int64) int64 { return (j.At.Position + rest/ranges*i) &^ 3 }
 	for i := int64(1); i < ranges; i++ {
 		share := job{ID: binary.AppendVarint(slices.Clone(j.ID), i), File: j.File, Start: border(i)}
-		share.At = text.Cursor{Offset: share.Start, Position: share.Start, Encoding: j.At.Encoding, Garbled: j.At.Garbled, Skipping: true}
+		share.At = text.Cursor{Offset: share.Start, Position: share.Start, Encoding: j.At.Encoding, CR: j.At.CR, Garbled: j.At.Garbled, Skipping: true}
 		if i+1 < ranges {
 			share.End = border(i + 1)
 		}

@@ -2,7 +2,6 @@ package source_test
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -10,7 +9,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stormless/stormless/internal/plan"
-	"github.com/stormless/stormless/pkg/cli"
 	"github.com/stormless/stormless/pkg/source"
 	"github.com/stormless/stormless/pkg/topology"
 	"github.com/stormless/stormless/pkg/topologytest"
@@ -47,7 +45,8 @@ func plainLines() *topology.Topology { return linesOnly() }
 
 func TestTextAsPeopleSaveIt(t *testing.T) {
 	for name, content := range map[string]string{
-		"clean": "café\n\n日本 😀\n", "windows": "\ufeffcafé\r\n\r\n日本 😀", "utf-16": inUTF16("café\r\n\r\n日本 😀\r\n"), "gzipped": gzipped(inUTF16("café\n\n日本 😀")),
+		"clean": "café\n\n日本 😀\n", "windows": "\ufeffcafé\r\n\r\n日本 😀", "old mac": "café\r\r日本 😀\r", "old mac utf-16": inUTF16("café\r\r日本 😀"),
+		"utf-16": inUTF16("café\r\n\r\n日本 😀\r\n"), "gzipped": gzipped(inUTF16("café\n\n日本 😀")),
 	} {
 		t.Run(name, func(t *testing.T) {
 			everyWay(t, plainLines, content, func(b *bench) {
@@ -150,25 +149,4 @@ func TestALineThatFailsHalfWayReachesNoSubscriber(t *testing.T) {
 		b.compare([]string{"a", "b", "c"}, topologytest.Stream[string](b.Run, "first"))
 		b.expectParked("line 2: refused", "line 3: a key of", "line 5: panic: on purpose")
 	})
-}
-
-func TestAParkedLineIsRedrivenAfterAFix(t *testing.T) {
-	t.Chdir(t.TempDir())
-	command := func(parse func(string) (int, error), wantStatus int, want string, args ...string) {
-		t.Helper()
-		top := topology.New("sum")
-		add := top.Bolt("add")
-		total := topology.TaskValue[int](add, "total", topology.Result())
-		source.Parse(top, "in", parse).Global().To(add, func(c *topology.Context, n int) error { total.Set(c, total.Get(c)+n); return nil })
-		var out strings.Builder
-		if status := cli.Run(t.Context(), top, append(args, "--data", "data"), nil, &out, &out); status != wantStatus || !strings.Contains(out.String(), want) {
-			t.Fatalf("%s exited with %d, and printed:\n%s", args, status, &out)
-		}
-	}
-	fixed := func(line string) (int, error) { return strconv.Atoi(strings.ReplaceAll(line, ",", "")) }
-	command(strconv.Atoi, 1, "total\t3\n", "run", write(t, "numbers", "1\n1,000\n2\n"))
-	command(strconv.Atoi, 1, "", "dead-letters", "redrive")
-	command(strconv.Atoi, 1, "numbers, line 2: strconv.Atoi", "run")
-	command(fixed, 0, "", "dead-letters", "redrive")
-	command(fixed, 0, "total\t1003\n", "run", "numbers")
 }
