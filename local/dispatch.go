@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -89,7 +88,8 @@ func (r *Runner) begin(task port.Task) *invocation {
 	defer r.mu.Unlock()
 	c := r.plan.Component(task.Component)
 	if c == nil {
-		r.failing[task] = failures{maxFailures, fmt.Errorf("the data folder has messages for %q, which this program lacks", task.Component)}
+		// Open saw to it that a component that is gone left only wake-ups, or input declared unwanted.
+		_ = r.cloud.Finish(r.cloud.Receive(task, port.MaxBatch, 0)...) // It fails only once closed.
 		return nil
 	}
 	alone, peers := r.suspect(task), 0

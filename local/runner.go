@@ -100,6 +100,16 @@ func Open(t *topology.Topology, options Options) (*Runner, error) {
 		session.Meter = r.meter
 	}
 	plan.Fill(r, session)
+	if options.Data != "" {
+		// Another program may have left the data. None is running, so there is nothing between the two.
+		err := session.Admit(context.Background())
+		if err == nil {
+			err = session.Adopt(context.Background())
+		}
+		if err != nil {
+			return nil, errors.Join(err, r.cloud.Close())
+		}
+	}
 	return r, nil
 }
 

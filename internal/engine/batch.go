@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"time"
 
@@ -35,6 +36,8 @@ type batchFlow struct {
 // skipped reports whether the batch's tuples are no longer worth handling.
 func (b *batchFlow) skipped() bool { return b.failed || b.expired }
 
+var errRerouted = errors.New("the function was rescaled while the call was on its way: call again")
+
 func (s *step) enterBatch(p *wire.Parcel) {
 	if p.Batch.Root == "" {
 		return
@@ -46,6 +49,12 @@ func (s *step) enterBatch(p *wire.Parcel) {
 	if b.root == nil && !b.expired {
 		// Old and new code overlap during a deploy; the message waits for the new.
 		s.failure, s.cut = fmt.Errorf("this program does not know the batches of %q", p.Batch.Root), true
+		b.expired = true
+	}
+	if p.Routed != 0 && p.Routed != s.tasks && !b.expired {
+		// Its gateway stalled for a whole rescale, and its shares would not add up.
+		s.call = call{}
+		_ = s.try(func([]byte) error { b.root.Fail(s, errRerouted); return nil }, nil) // At worst the call times out.
 		b.expired = true
 	}
 	if record, open := s.batches().Get([]byte(b.key)); open {

@@ -80,6 +80,9 @@ func (in intake) Submit(ctx context.Context, s plan.Submission) (plan.Receipt, e
 	var blobs []port.Blob
 	var messages []port.Message
 	for _, l := range out.lanes {
+		if s.Batch.Root != "" {
+			l.envelope.Parcels[0].Routed = tasks
+		}
 		m := wire.Message{Once: receipt.Once, Forget: forget.UnixNano(), Refusable: s.Refusable, Prompt: s.Prompt}
 		blobs = in.pack(l, &m, w, out, blobs)
 		messages = append(messages, port.Message{To: l.to(), Dedup: attempt, Body: m.Encode()})

@@ -180,8 +180,11 @@ func (s *step) record(m *inbound) {
 	h.Cursor, m.opened = nil, nil
 }
 
-// start runs the component's Start hooks.
+// start runs the component's Start hooks, unless a rescale has retired the task.
 func (s *step) start() {
+	if s.task.id.Index >= s.tasks {
+		return
+	}
 	s.call = call{}
 	for _, hook := range s.component.Start {
 		if err := s.try(func([]byte) error { hook(s); return nil }, nil); err != nil {

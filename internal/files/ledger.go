@@ -43,7 +43,7 @@ type Entry struct {
 
 // OpenLedger reads a source's ledger.
 func OpenLedger(ctx context.Context, blobs port.Blobs, source string) (*Ledger, error) {
-	l := &Ledger{blobs: blobs, prefix: "files/" + source + "/", entries: map[string]*Entry{}}
+	l := &Ledger{blobs: blobs, prefix: LedgerPrefix(source), entries: map[string]*Entry{}}
 	err := l.load(ctx)
 	if errors.Is(err, port.ErrMissing) { // Another sender has just merged the pages.
 		err = l.load(ctx)
@@ -62,6 +62,10 @@ func (l *Ledger) load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	return l.read(pages)
+}
+
+func (l *Ledger) read(pages [][]byte) error {
 	for _, page := range pages {
 		var entries []*Entry
 		if err := ledgerFormat.Unmarshal(page, &entries); err != nil {

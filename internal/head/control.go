@@ -25,9 +25,9 @@ type Control struct {
 	Frozen []string `cbor:"4,keyasint,omitempty"`
 	// Revision is the item's version. It tells a later copy from an earlier.
 	Revision uint64 `cbor:"5,keyasint,omitempty"`
-	// Widest is the most tasks that a rescaled bolt has had. Those past its live
+	// Widths is the most tasks that a rescaled bolt has had. Those past its live
 	// count are retired: they keep their heads, so that no sequence starts again.
-	Widest    map[string]int `cbor:"6,keyasint,omitempty"`
+	Widths    map[string]int `cbor:"6,keyasint,omitempty"`
 	Operation *Operation     `cbor:"7,keyasint,omitempty"`
 }
 
@@ -57,6 +57,17 @@ func (c *Control) Holding() bool { return c.Paused || c.Operation != nil }
 
 // Freezes reports whether a component may take no step.
 func (c *Control) Freezes(component string) bool { return slices.Contains(c.Frozen, component) }
+
+// Widest is how many tasks of a component may have a head.
+func (c *Control) Widest(component string) int { return max(c.Tasks[component], c.Widths[component]) }
+
+// Widen raises Widest.
+func (c *Control) Widen(component string, tasks int) {
+	if c.Widths == nil {
+		c.Widths = map[string]int{}
+	}
+	c.Widths[component] = max(c.Widths[component], tasks)
+}
 
 // Retires reports whether a rescale has left a task with no part to play.
 func (c *Control) Retires(task port.Task) bool { return task.Index >= c.Tasks[task.Component] }

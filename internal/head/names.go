@@ -15,6 +15,9 @@ import (
 // ControlKey is the key of the control item.
 func ControlKey() port.Key { return port.Key{Partition: "control", Sort: "-"} }
 
+// LayoutKey is the key of the item that says what the program in effect stores.
+func LayoutKey() port.Key { return port.Key{Partition: "layout", Sort: "-"} }
+
 // Heads starts the partition keys of a component's heads.
 func Heads(component string) string { return prefix("head", component) }
 

@@ -1,6 +1,8 @@
 package head
 
 import (
+	"slices"
+
 	"github.com/stormless/stormless/internal/format"
 	"github.com/stormless/stormless/internal/state"
 	"github.com/stormless/stormless/pkg/tuple"
@@ -21,6 +23,11 @@ const (
 	// OnceAlarm has one for each identity that input from outside has used.
 	OnceAlarm = "!once"
 )
+
+// Own reports whether a space is one of the above.
+func Own(table string) bool {
+	return slices.Contains([]string{Letters, Batches, Timers(RedriveAlarm).Table, Timers(DeadlineAlarm).Table, Timers(OnceAlarm).Table}, table)
+}
 
 // Timers names the space of an alarm's timers.
 func Timers(alarm string) state.Name { return state.Name{Table: "@" + alarm} }

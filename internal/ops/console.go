@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"io"
 	"unicode/utf8"
 )
 
@@ -21,6 +22,10 @@ type Console interface {
 	Pause(ctx context.Context) error
 	Resume(ctx context.Context) error
 	Drain(ctx context.Context) error
+	Rescale(ctx context.Context, bolt string, tasks int) error
+
+	Export(ctx context.Context, to io.Writer) error
+	Import(ctx context.Context, from io.ReadSeeker) error
 
 	Skip(ctx context.Context, spout string, txid uint64) error
 }

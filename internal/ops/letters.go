@@ -20,7 +20,7 @@ type Letter struct {
 
 // Letters returns every dead letter, by task and then in the order parked.
 func (o *Operator) Letters(ctx context.Context) ([]Letter, error) {
-	_, tasks, err := o.Tasks(ctx)
+	control, tasks, err := o.Tasks(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +37,13 @@ func (o *Operator) Letters(ctx context.Context) ([]Letter, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if control.Operation != nil { // A rescale copies a letter before it deletes it.
+		seen := map[string]bool{}
+		all = slices.DeleteFunc(all, func(l Letter) (repeat bool) {
+			repeat, seen[l.ID] = seen[l.ID], true
+			return repeat
+		})
 	}
 	return all, nil
 }

@@ -57,24 +57,34 @@ func (o *Operator) Tasks(ctx context.Context) (head.Control, []Task, error) {
 	if err != nil {
 		return control, nil, err
 	}
+	tasks, err := o.headsOf(ctx, control, o.Plan.Components...)
+	return control, tasks, err
+}
+
+func (o *Operator) headsOf(ctx context.Context, control head.Control, components ...*plan.Component) ([]Task, error) {
 	var ids []port.Task
-	for _, c := range o.Plan.Components {
-		ids = append(ids, everyTaskOf(c, control)...)
+	var tasks []Task
+	for _, c := range components {
+		for _, id := range everyTaskOf(c, control) {
+			ids, tasks = append(ids, id), append(tasks, Task{Task: id, Of: c})
+		}
+	}
+	if len(ids) == 0 {
+		return nil, nil
 	}
 	heads, err := head.LoadAll(ctx, o.Ports, ids)
 	if err != nil {
-		return control, nil, err
+		return nil, err
 	}
-	tasks := make([]Task, len(ids))
-	for i, id := range ids {
-		tasks[i] = Task{Task: id, Of: o.Plan.Component(id.Component), Head: heads[i], failedLately: heads[i].Counts.ErrorTime > o.began}
+	for i, h := range heads {
+		tasks[i].Head = h
 	}
-	return control, tasks, nil
+	return tasks, nil
 }
 
 // everyTaskOf returns a component's live tasks and then its retired ones.
 func everyTaskOf(c *plan.Component, control head.Control) []port.Task {
-	return numbered(c.Name, max(control.Tasks[c.Name], control.Widest[c.Name]))
+	return numbered(c.Name, control.Widest(c.Name))
 }
 
 func tasksOf(c *plan.Component, control head.Control) []port.Task {

@@ -68,13 +68,17 @@ func (o *Operator) command(ctx context.Context, change func(*head.Control) error
 	if err != nil {
 		return control, err
 	}
-	for _, c := range o.Plan.Components {
-		for _, task := range everyTaskOf(c, control) {
+	// The item also names components that only another version of the program has.
+	names := slices.Concat(sorted(control.Tasks), sorted(control.Widths))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		c := o.Plan.Component(name)
+		for _, task := range numbered(name, control.Widest(name)) {
 			err := o.engine.EditHead(ctx, o.Ports, task, func(h *head.Head) bool {
 				if h.Control.Revision >= control.Revision {
 					return false
 				}
-				if c.Spout != nil && h.Step > 0 && h.Control.Holding() && !control.Holding() {
+				if c != nil && c.Spout != nil && h.Step > 0 && h.Control.Holding() && !control.Holding() {
 					// A spout that may not read asks for no wake-up.
 					h.Due = plan.AtOnce
 				}

@@ -42,9 +42,13 @@ func (s *Session) Send(ctx context.Context, name string, feed plan.Feed) (plan.S
 	if err != nil {
 		return plan.Sent{}, err
 	}
-	operator := s.Operator
-	if s.Meter != nil {
-		operator = s.With(s.Meter.Wrap(s.Ports))
+	return source.Send(ctx, s.Metered().Intake(), feed)
+}
+
+// Metered returns the operator by which input comes in.
+func (s *Session) Metered() *Operator {
+	if s.Meter == nil {
+		return s.Operator
 	}
-	return source.Send(ctx, operator.Intake(), feed)
+	return s.With(s.Meter.Wrap(s.Ports))
 }

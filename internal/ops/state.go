@@ -40,16 +40,23 @@ func (o *Operator) Table(name string) (*plan.Table, error) {
 // Rows returns all of some state, sorted by key and then by task.
 func (o *Operator) Rows(ctx context.Context, t *plan.Table) ([]Row, error) {
 	var rows []Row
-	err := o.Spaces(ctx, t, nil, func(task int, space *state.Space) error {
-		rows = slices.Grow(rows, space.Len())
-		for key, value := range space.All() {
-			row, err := newRow(task, space.Schema, key, value)
-			if err != nil {
-				return err
+	err := o.acrossRescale(ctx, func(control head.Control) error {
+		rows = nil
+		tasks := control.Tasks[t.Owner.Name]
+		return o.spaces(ctx, t, numbered(t.Owner.Name, tasks), control, func(task int, space *state.Space) error {
+			rows = slices.Grow(rows, space.Len())
+			for key, value := range space.All() {
+				if !holds(t, key, task, tasks) {
+					continue
+				}
+				row, err := newRow(task, space.Schema, key, value)
+				if err != nil {
+					return err
+				}
+				rows = append(rows, row)
 			}
-			rows = append(rows, row)
-		}
-		return nil
+			return nil
+		})
 	})
 	slices.SortFunc(rows, func(a, b Row) int {
 		if order := strings.Compare(a.Key, b.Key); order != 0 {
@@ -66,20 +73,42 @@ func (o *Operator) Lookup(ctx context.Context, t *plan.Table, text string) ([]Ro
 	if err != nil {
 		return nil, fmt.Errorf("%w key for state %q: %w", ErrUnknown, t.Name, err)
 	}
-	holds := func(task, tasks int) bool {
-		return t.Scope != plan.PerKey || task == tuple.Owner(tuple.Hash(key), tasks)
-	}
 	var rows []Row
-	err = o.Spaces(ctx, t, holds, func(task int, space *state.Space) error {
-		value, found := space.Get(key)
-		if !found {
-			return nil
-		}
-		row, err := newRow(task, space.Schema, key, value)
-		rows = append(rows, row)
-		return err
+	err = o.acrossRescale(ctx, func(control head.Control) error {
+		rows = nil
+		tasks := control.Tasks[t.Owner.Name]
+		holders := slices.DeleteFunc(numbered(t.Owner.Name, tasks), func(task port.Task) bool { return !holds(t, key, task.Index, tasks) })
+		return o.spaces(ctx, t, holders, control, func(task int, space *state.Space) error {
+			value, found := space.Get(key)
+			if !found {
+				return nil
+			}
+			row, err := newRow(task, space.Schema, key, value)
+			rows = append(rows, row)
+			return err
+		})
 	})
 	return rows, err
+}
+
+// holds tells a key's owner from a task that has a copy of it during a rescale.
+func holds(t *plan.Table, key []byte, task, tasks int) bool {
+	return t.Scope != plan.PerKey || task == tuple.Owner(tuple.Hash(key), tasks)
+}
+
+var errRescaled = errors.New("the bolt was rescaled meanwhile")
+
+// acrossRescale calls read again if the task counts change under it.
+func (o *Operator) acrossRescale(ctx context.Context, read func(head.Control) error) error {
+	for {
+		control, err := o.engine.Control(ctx, o.Ports.Table)
+		if err == nil {
+			err = read(control)
+		}
+		if !errors.Is(err, errRescaled) {
+			return err
+		}
+	}
 }
 
 func newRow(task int, schema state.Schema, key, value []byte) (row Row, err error) {
@@ -90,19 +119,21 @@ func newRow(task int, schema state.Schema, key, value []byte) (row Row, err erro
 	return row, err
 }
 
-// Spaces shows look some state on each task that has any, of those wanted, or
-// with wanted nil, of all.
-func (o *Operator) Spaces(ctx context.Context, t *plan.Table, wanted func(task, tasks int) bool, look func(task int, space *state.Space) error) error {
+// Spaces shows look some state on each task that has any.
+func (o *Operator) Spaces(ctx context.Context, t *plan.Table, look func(task int, space *state.Space) error) error {
 	control, err := o.engine.Control(ctx, o.Ports.Table)
 	if err != nil {
 		return err
 	}
-	tasks := tasksOf(t.Owner, control)
+	return o.spaces(ctx, t, tasksOf(t.Owner, control), control, look)
+}
+
+func (o *Operator) spaces(ctx context.Context, t *plan.Table, tasks []port.Task, control head.Control, look func(int, *state.Space) error) error {
 	for _, task := range tasks {
-		if wanted != nil && !wanted(task.Index, len(tasks)) {
-			continue
-		}
-		err := o.view(ctx, task, func(_ *head.Head, store *state.Store) error {
+		err := o.view(ctx, task, func(h *head.Head, store *state.Store) error {
+			if h.Control.Revision > control.Revision && h.Control.Tasks[task.Component] != control.Tasks[task.Component] {
+				return errRescaled
+			}
 			if space := store.Find(state.Name{Table: t.Name}); space != nil {
 				return look(task.Index, space)
 			}

@@ -71,6 +71,11 @@ func (c Client) Skip(ctx context.Context, spout string, txid uint64) error {
 	return c.tell(ctx, request{path: "skip", query: url.Values{"spout": {spout}, "txid": {strconv.FormatUint(txid, 10)}}})
 }
 
+// Rescale implements ops.Console.
+func (c Client) Rescale(ctx context.Context, bolt string, tasks int) error {
+	return c.tell(ctx, request{path: "rescale", query: url.Values{"bolt": {bolt}, "tasks": {strconv.Itoa(tasks)}}})
+}
+
 type request struct {
 	method, path string
 	query        url.Values

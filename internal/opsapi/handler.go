@@ -7,6 +7,9 @@
 //	POST /api/dead-letters/redrive   ops.Redriven; filtered alike
 //	POST /api/dead-letters/drop      {"dropped": n}; filtered alike
 //	POST /api/pause, resume, drain   {}
+//	POST /api/rescale                {}; ?bolt= ?tasks=
+//	POST /api/export, import         a backup as the response, or as the body
+//	POST /api/send/{verb}            for the send and run commands; see send.go
 //	POST /api/skip                   {}; ?spout= ?txid=
 //
 // A failure is {"error": text}, with 404 for an unknown name, 409 for a
@@ -24,6 +27,7 @@ import (
 	"strconv"
 
 	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/port"
 )
 
 // Prefix starts every path of the API.
@@ -36,6 +40,8 @@ var statuses = map[int]error{
 	http.StatusBadRequest: errBadRequest,
 	http.StatusNotFound:   ops.ErrUnknown,
 	http.StatusConflict:   ops.ErrRefused,
+	http.StatusGone:       port.ErrMissing,
+	http.StatusLocked:     ops.ErrHalted,
 }
 
 type failure struct {
@@ -61,6 +67,18 @@ func Handler(s *ops.Session) http.Handler {
 	answer(mux, "POST", "resume", plain(s.Resume))
 	answer(mux, "POST", "drain", plain(s.Drain))
 	answer(mux, "POST", "skip", func(r *http.Request) (struct{}, error) { return struct{}{}, skip(s, r) })
+	answer(mux, "POST", "rescale", func(r *http.Request) (struct{}, error) { return struct{}{}, rescale(s, r) })
+	mux.Handle("POST "+Prefix+"export", export(s))
+	answer(mux, "POST", "import", func(r *http.Request) (struct{}, error) { return restore(s, r) })
+	mux.HandleFunc("POST "+Prefix+"send/{verb}", func(w http.ResponseWriter, r *http.Request) {
+		body, err := serveErrand(s, r)
+		if err != nil {
+			fail(w, err)
+			return
+		}
+		setType(w, binaryType)
+		_, _ = w.Write(body) // The caller may have gone.
+	})
 	return mux
 }
 
@@ -155,6 +173,18 @@ func skip(s *ops.Session, r *http.Request) error {
 		return err
 	}
 	return s.Skip(r.Context(), query.Get("spout"), uint64(txid))
+}
+
+func rescale(s *ops.Session, r *http.Request) error {
+	query, err := queryOf(r, "bolt", "tasks")
+	if err != nil {
+		return err
+	}
+	tasks, err := number(query, "tasks")
+	if err != nil {
+		return err
+	}
+	return s.Rescale(r.Context(), query.Get("bolt"), tasks)
 }
 
 func queryOf(r *http.Request, known ...string) (url.Values, error) {

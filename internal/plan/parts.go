@@ -123,6 +123,8 @@ type Source struct {
 	Post func(ctx context.Context, to Intake, body []byte, key string) error
 	// Load, where the spout reads an outside store, appends inputs to that store.
 	Load func(ctx context.Context, feed Feed) error
+	// Copies is the input for lines that Send has read itself.
+	Copies *Input
 	// Feeders bring it input once deployed.
 	Feeders []*Feeder
 	// Own is for the package that declared it, whose options find it here.

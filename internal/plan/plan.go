@@ -31,6 +31,7 @@ type Plan struct {
 	Ends []*Input
 	// StartPaused is the first value of the topology's pause switch.
 	StartPaused bool
+	Changes     Changes
 	// Settings are the environment variables that every function is given.
 	Settings []string
 

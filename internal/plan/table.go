@@ -35,6 +35,8 @@ type Table struct {
 	Schema state.Schema
 	// Public state can be read by name. Result state is what a run prints.
 	Public, Result bool
+	// Transient state of a task only saves it work, and need not outlive it.
+	Transient bool
 }
 
 func (t *Table) check() {
@@ -63,6 +65,9 @@ func Keep[V any](owner *Component, t Table) *Cells[V] {
 	if t.Public {
 		owner.Plan.CheckName("state", t.Name)
 		twin = owner.Plan.Table(t.Name)
+		if t.Name == "export" || t.Name == "import" {
+			owner.Mistake("state %q: the name is that of a state command", t.Name)
+		}
 	}
 	codec, err := tuple.For[V]()
 	switch {

@@ -42,9 +42,9 @@ func Watch(w *Window) {
 	w.keeper, w.site, k.windows = k, plan.Here(), append(k.windows, w)
 	k.changes.Senders = append(k.changes.Senders, w.Bolt)
 	k.dues.Senders = k.changes.Senders
-	w.changed = plan.Keep[bool](w.Bolt, plan.Table{Name: "windows changed"})
-	w.flushing = plan.Keep[bool](w.Bolt, plan.Table{Name: "windows flushing"})
-	w.told = plan.Keep[int64](w.Bolt, plan.Table{Name: "windows due"})
+	w.changed = plan.Keep[bool](w.Bolt, plan.Table{Name: "windows changed", Transient: true})
+	w.flushing = plan.Keep[bool](w.Bolt, plan.Table{Name: "windows flushing", Transient: true})
+	w.told = plan.Keep[int64](w.Bolt, plan.Table{Name: "windows due", Transient: true})
 	// Being declared later, it fires after the windows of the same time.
 	w.remind = w.Bolt.AddAlarm(plan.Alarm{Name: "windows due", EventTime: true, Hold: true, Fire: func(f plan.Frame, _ []byte, _ int64) error {
 		w.told.Clear(f)

@@ -38,6 +38,9 @@ type Parcel struct {
 	// Failed dooms the batch: tasks clear up after it and do not finish it.
 	Failed bool `cbor:"5,keyasint,omitempty"`
 
+	// Routed is the receiver's task count, as a batch from outside took it to be.
+	Routed int `cbor:"7,keyasint,omitempty"`
+
 	Size int `cbor:"6,keyasint,omitempty"`
 	// Tuples is set by Unpack.
 	Tuples []byte `cbor:"-"`

@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/plan"
 )
 
 func (p *program) lifecycleCommands() []*cobra.Command {
@@ -17,5 +20,21 @@ func (p *program) lifecycleCommands() []*cobra.Command {
 		plain("pause", "Stop reading input, which stays queued", keeps, ops.Console.Pause),
 		plain("resume", "Go on after a pause, a drain or a spout's halt", keeps, ops.Console.Resume),
 		plain("drain", "Pause, and wait until nothing is in flight", moves, ops.Console.Drain),
+		p.rescaleCommand(),
 	}
+}
+
+func (p *program) rescaleCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rescale BOLT TASKS",
+		Short: "Give a bolt another number of tasks, and move its state with its keys",
+		Args:  cobra.ExactArgs(2),
+	}
+	return p.withConsole(cmd, moves, func(ctx context.Context, c ops.Console, args []string) error {
+		tasks, err := strconv.Atoi(args[1])
+		if err != nil || tasks < 1 || tasks > plan.MaxTasks {
+			return usageError(fmt.Sprintf("TASKS is a number from 1 to %d, not %q", plan.MaxTasks, args[1]))
+		}
+		return c.Rescale(ctx, args[0], tasks)
+	})
 }

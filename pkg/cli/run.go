@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/opsapi"
 	"github.com/stormless/stormless/internal/plan"
 )
 
@@ -18,10 +19,8 @@ func (p *program) runCommand() *cobra.Command {
 		Short: "Feed the first source, wait until all is processed, and print the result",
 	}
 	asJSON, encoding := jsonFlag(cmd), encodingFlag(cmd)
-	return p.withTarget(cmd, runs, func(ctx context.Context, t *target, paths []string) error {
-		if len(paths) == 0 && len(p.plan.Sources) > 0 && piped(p.stdin) {
-			paths = []string{"-"}
-		}
+	p.withTarget(cmd, runs, func(ctx context.Context, t *target, paths []string) error {
+		paths = p.orPiped(paths)
 		progress, err := p.newProgress(ctx, t)
 		if err != nil {
 			return err
@@ -43,14 +42,35 @@ func (p *program) runCommand() *cobra.Command {
 		if err == nil && sent.Finish != nil {
 			err = sent.Finish(ctx)
 		}
-		switch {
-		case ctx.Err() != nil:
+		if ctx.Err() != nil {
 			return t.interrupted()
-		case err != nil && !errors.Is(err, ops.ErrHalted):
-			return err
 		}
-		return errors.Join(err, p.printTables(ctx, t, p.results(), *asJSON), p.reportLetters(ctx, t))
+		return p.conclude(ctx, t, err, *asJSON)
 	})
+	return orURL(cmd, func(ctx context.Context, server opsapi.Client, paths []string) (err error) {
+		var sent plan.Sent
+		if paths = p.orPiped(paths); len(paths) > 0 {
+			if sent, err = p.sendTo(ctx, server, "", plan.Feed{Paths: paths, Stdin: p.stdin, Encoding: *encoding}); err != nil {
+				return err
+			}
+		}
+		return p.conclude(ctx, server, server.Complete(ctx, sent.Receipts), *asJSON)
+	})
+}
+
+func (p *program) orPiped(paths []string) []string {
+	if len(paths) == 0 && len(p.plan.Sources) > 0 && piped(p.stdin) {
+		return []string{"-"}
+	}
+	return paths
+}
+
+// conclude prints the result of a run that ended, or halted, with err.
+func (p *program) conclude(ctx context.Context, c ops.Console, err error, asJSON bool) error {
+	if err != nil && !errors.Is(err, ops.ErrHalted) {
+		return err
+	}
+	return errors.Join(err, p.printTables(ctx, c, p.results(), asJSON), p.reportLetters(ctx, c))
 }
 
 func (t *target) interrupted() error {
@@ -74,16 +94,16 @@ func (p *program) results() []*plan.Table {
 const shownLetters = 10
 
 // reportLetters fails a run that leaves dead letters, and shows the first.
-func (p *program) reportLetters(ctx context.Context, t *target) error {
-	letters, err := t.Letters(ctx)
+func (p *program) reportLetters(ctx context.Context, c ops.Console) error {
+	letters, err := c.DeadLetters(ctx, ops.Filter{})
 	if err != nil || len(letters) == 0 {
 		return err
 	}
 	for _, letter := range letters[:min(len(letters), shownLetters)] {
-		fmt.Fprintf(p.stderr, "parked at %s: %s\n%s", letter.Task, oneLine.Replace(letter.Cause), letter.Stack)
+		fmt.Fprintf(p.stderr, "parked at %s/%d: %s\n%s", letter.Bolt, letter.Task, oneLine.Replace(letter.Cause), letter.Stack)
 	}
 	remedy := "see 'dead-letters list'"
-	if t.runner != nil && t.flags.data == "" {
+	if t, ok := c.(*target); ok && t.runner != nil && t.flags.data == "" {
 		remedy = "run with --data to keep them for 'dead-letters'"
 	}
 	return fmt.Errorf("%d parked, and left out of the result; %s", len(letters), remedy)
@@ -96,14 +116,28 @@ func (p *program) sendCommand() *cobra.Command {
 		Args:  cobra.MinimumNArgs(1),
 	}
 	encoding := encodingFlag(cmd)
-	return p.withTarget(cmd, keeps, func(ctx context.Context, t *target, args []string) error {
-		feed := plan.Feed{Paths: args[1:], Stdin: p.stdin, Encoding: *encoding, Except: t.flags.data}
-		if len(feed.Paths) == 0 {
-			feed.Paths = []string{"-"}
+	feed := func(paths []string, except string) plan.Feed {
+		if len(paths) == 0 {
+			paths = []string{"-"}
 		}
-		_, err := t.Send(ctx, args[0], feed)
+		return plan.Feed{Paths: paths, Stdin: p.stdin, Encoding: *encoding, Except: except}
+	}
+	p.withTarget(cmd, keeps, func(ctx context.Context, t *target, args []string) error {
+		_, err := t.Send(ctx, args[0], feed(args[1:], t.flags.data))
 		return err
 	})
+	return orURL(cmd, func(ctx context.Context, server opsapi.Client, args []string) error {
+		_, err := p.sendTo(ctx, server, args[0], feed(args[1:], ""))
+		return err
+	})
+}
+
+func (p *program) sendTo(ctx context.Context, server opsapi.Client, name string, feed plan.Feed) (plan.Sent, error) {
+	source, err := (&ops.Operator{Plan: p.plan}).Source(name)
+	if err != nil {
+		return plan.Sent{}, err
+	}
+	return server.Send(ctx, source, feed, p.logger())
 }
 
 func encodingFlag(cmd *cobra.Command) *string {

@@ -21,6 +21,7 @@ func (p *program) stateCommand() *cobra.Command {
 		Short: "Print some state, or the value of one key",
 		Args:  cobra.RangeArgs(1, 2),
 	}
+	cmd.AddCommand(p.exportCommand(), p.importCommand())
 	asJSON := jsonFlag(cmd)
 	return p.withConsole(cmd, reads, func(ctx context.Context, c ops.Console, args []string) error {
 		if len(args) == 1 {

@@ -90,7 +90,7 @@ func (p *program) connect(ctx context.Context, t *target) (err error) {
 	e := engine.New(p.plan, engine.Options{Bucket: t.stack.Bucket, Logger: p.logger(), CacheBytes: plan.MaxState})
 	t.Session = &ops.Session{Operator: ops.New(e, t.stack.Ports(t.aws)), Watch: ops.Watch{Every: 500 * time.Millisecond}}
 	t.Oldest = t.stack.Oldest(t.aws)
-	return nil
+	return t.Recognize(ctx)
 }
 
 func (p *program) embed(ctx context.Context, t *target, need need, act func() error) (err error) {

@@ -83,6 +83,7 @@ func declare[T any](t *topology.Topology, name string, s *source, options []topo
 	s.parked = plan.Listen(c, plan.Input{Name: "parked"}, s.takeParked)
 	s.posts = plan.Listen(c, plan.Input{Name: "posts"}, s.takePost)
 	s.copies = plan.Listen(c, plan.Input{Name: "copies"}, s.takeCopy)
+	s.Copies = s.copies.Input
 	s.marks = plan.Keep[mark](c, plan.Table{Name: "!marks", Scope: plan.PerKey})
 	s.tally = plan.Keep[tally](c, plan.Table{Name: "!tally"})
 	s.reader.declare(s)

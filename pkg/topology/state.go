@@ -47,7 +47,7 @@ func newTable[K, V any](owner *plan.Component, name string, scope plan.Scope, op
 	}
 	t.cells = plan.Keep[V](owner, declared)
 	if t.life > 0 {
-		t.expiry = owner.AddAlarm(plan.Alarm{Name: "expire " + name, Scope: plan.PerKey, Lazy: true, Hold: true,
+		t.expiry = owner.AddAlarm(plan.Alarm{Name: name + " expiry", Scope: plan.PerKey, Lazy: true, Hold: true,
 			Fire: func(f plan.Frame, key []byte, _ int64) error {
 				t.cells.Delete(f, key)
 				return nil

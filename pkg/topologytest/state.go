@@ -34,7 +34,7 @@ func TaskState[K comparable, V any](r *Run, name string) map[int]map[K]V {
 		r.t.Fatalf("state %q has keys of type %s, not %s", name, table.Schema.Keys, keys.Schema())
 	}
 	all := map[int]map[K]V{}
-	r.must(r.rig.Spaces(background, table, nil, func(task int, space *state.Space) error {
+	r.must(r.rig.Spaces(background, table, func(task int, space *state.Space) error {
 		all[task] = make(map[K]V, space.Len())
 		for encoded, data := range space.All() {
 			key, err := keys.Decode(encoded)
