@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/plan"
 )
 
@@ -108,8 +109,8 @@ func since(tasks []Task, at int64) []Task {
 	tasks = slices.Clone(tasks)
 	for i, t := range tasks {
 		h := *t.Head
-		if h.Counts.ErrorTime < at {
-			h.Retry = nil
+		if h.Retry != nil && h.Counts.ErrorTime < at {
+			h.Retry = &head.Retry{Next: h.Retry.Next}
 		}
 		if status := &h.Spout.Status; status.Failing != 0 && status.FailedAt < at {
 			status.Blocked = ""

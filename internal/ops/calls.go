@@ -5,19 +5,26 @@ import (
 	"strings"
 
 	"github.com/stormless/stormless/internal/call"
+	"github.com/stormless/stormless/internal/plan"
 )
 
-// Caller returns the way to call a function, or an ErrUnknown that lists the functions.
+// Caller returns the way to call a function.
 func (o *Operator) Caller(name string) (call.Caller, error) {
-	if f := o.Plan.Function(name); f != nil {
-		return call.Caller{Function: f, Intake: o.Intake()}, nil
+	f, err := FunctionOf(o.Plan, name)
+	return call.Caller{Function: f, Intake: o.Intake()}, err
+}
+
+// FunctionOf returns a function, or an ErrUnknown that lists the functions.
+func FunctionOf(p *plan.Plan, name string) (*plan.Function, error) {
+	if f := p.Function(name); f != nil {
+		return f, nil
 	}
 	var names []string
-	for _, f := range o.Plan.Functions {
+	for _, f := range p.Functions {
 		names = append(names, f.Name)
 	}
 	if len(names) == 0 {
-		return call.Caller{}, fmt.Errorf("%w function %q; this topology has none", ErrUnknown, name)
+		return nil, fmt.Errorf("%w function %q; this topology has none", ErrUnknown, name)
 	}
-	return call.Caller{}, fmt.Errorf("%w function %q; this topology has: %s", ErrUnknown, name, strings.Join(names, ", "))
+	return nil, fmt.Errorf("%w function %q; this topology has: %s", ErrUnknown, name, strings.Join(names, ", "))
 }

@@ -22,13 +22,11 @@ type Operator struct {
 	engine *engine.Engine
 	// viewing has readers take turns with a cached task, where each would load its own.
 	viewing *sync.Mutex
-	// began is when the operator was made, in Unix nanoseconds.
-	began int64
 }
 
 // New returns an operator that caches state in the given engine.
 func New(e *engine.Engine, ports port.Ports) *Operator {
-	return &Operator{Plan: e.Plan(), Ports: ports, engine: e, viewing: new(sync.Mutex), began: ports.Clock.Now().UnixNano()}
+	return &Operator{Plan: e.Plan(), Ports: ports, engine: e, viewing: new(sync.Mutex)}
 }
 
 // With returns the same operator on other ports, such as metered ones.
@@ -46,9 +44,6 @@ type Task struct {
 	port.Task
 	Of *plan.Component
 	*head.Head
-	// failedLately is whether a handler has failed since the operator began. An
-	// older failure may be that of a program which has since been mended.
-	failedLately bool
 }
 
 // Tasks reads the head of every task, also of a retired one. They are not read at one instant.

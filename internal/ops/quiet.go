@@ -98,7 +98,7 @@ func Stuck(tasks []Task) error {
 
 func heldUp(tasks []Task) error {
 	for _, t := range tasks {
-		if retry := t.Retry; retry != nil && retry.Held && t.failedLately && (retry.Hopeless || retry.Failures > patience) {
+		if retry := t.Retry; retry != nil && retry.Held && (retry.Hopeless || retry.Failures > patience) {
 			return fmt.Errorf("task %s is held up: %s", t.Task, retry.Cause)
 		}
 	}

@@ -22,9 +22,12 @@ type Session struct {
 }
 
 // Source returns the source of a name, or with no name the first.
-func (o *Operator) Source(name string) (*plan.Source, error) {
+func (o *Operator) Source(name string) (*plan.Source, error) { return SourceOf(o.Plan, name) }
+
+// SourceOf is Source for a plan that runs elsewhere.
+func SourceOf(p *plan.Plan, name string) (*plan.Source, error) {
 	var names []string
-	for _, source := range o.Plan.Sources {
+	for _, source := range p.Sources {
 		if source.Spout.Name == name || name == "" {
 			return source, nil
 		}

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 
 	"github.com/stormless/stormless/internal/call"
 	"github.com/stormless/stormless/internal/gateway"
+	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/opsapi"
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/pkg/drpc"
 )
@@ -22,8 +25,8 @@ func (p *program) callCommand() *cobra.Command {
 		Args:  cobra.RangeArgs(1, 2),
 	}
 	fromStdin := cmd.Flags().Bool("stdin", false, "read the argument from standard input")
-	return p.withTarget(cmd, runs, func(ctx context.Context, t *target, args []string) error {
-		caller, err := t.Caller(args[0])
+	ask := func(args []string, send func(argument []byte) ([]byte, error)) error {
+		function, err := ops.FunctionOf(p.plan, args[0])
 		if err != nil {
 			return err
 		}
@@ -31,25 +34,33 @@ func (p *program) callCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var reply []byte
-		switch {
-		case t.runner != nil:
-			reply, err = gateway.New(t.Session, p.logger()).Call(ctx, args[0], argument)
-		case t.stack.URL == "":
-			err = fmt.Errorf("stack %q has no gateway: deploy this program to it", t.flags.stack)
-		default:
-			reply, err = drpc.Call[[]byte](ctx, drpc.NewClient(t.stack.URL, t.aws), args[0], argument)
-		}
+		reply, err := send(argument)
 		if errors.Is(err, context.Canceled) {
 			return errors.New("interrupted")
 		}
 		if err != nil {
 			return err
 		}
-		if _, err = p.stdout.Write(reply); err == nil && caller.Function.ContentType != call.BinaryType {
+		if _, err = p.stdout.Write(reply); err == nil && function.ContentType != call.BinaryType {
 			_, err = fmt.Fprintln(p.stdout)
 		}
 		return err
+	}
+	p.withTarget(cmd, runs, func(ctx context.Context, t *target, args []string) error {
+		return ask(args, func(argument []byte) ([]byte, error) {
+			switch {
+			case t.runner != nil:
+				return gateway.New(t.Session, p.logger()).Call(ctx, args[0], argument)
+			case t.stack.URL == "":
+				return nil, fmt.Errorf("stack %q has no gateway: deploy this program to it", t.flags.stack)
+			}
+			return drpc.Call[[]byte](ctx, drpc.NewClient(t.stack.URL, t.aws), args[0], argument)
+		})
+	})
+	return orURL(cmd, func(ctx context.Context, server opsapi.Client, args []string) error {
+		return ask(args, func(argument []byte) ([]byte, error) {
+			return drpc.Call[[]byte](ctx, drpc.NewClient(server.URL, aws.Config{}), args[0], argument)
+		})
 	})
 }
 

@@ -133,7 +133,7 @@ func (p *program) sendCommand() *cobra.Command {
 }
 
 func (p *program) sendTo(ctx context.Context, server opsapi.Client, name string, feed plan.Feed) (plan.Sent, error) {
-	source, err := (&ops.Operator{Plan: p.plan}).Source(name)
+	source, err := ops.SourceOf(p.plan, name)
 	if err != nil {
 		return plan.Sent{}, err
 	}
