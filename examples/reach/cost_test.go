@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/call"
 	"github.com/stormless/stormless/internal/engine"
 	"github.com/stormless/stormless/internal/head"
@@ -23,9 +24,9 @@ import (
 // These tests look inside the engine, at what calls cost and hold.
 
 func newRig(t testing.TB) (*sim.Rig, call.Caller) {
-	rig := must(sim.New(plan.Held(reach()), engine.Options{}))
+	rig := assert.Must(sim.New(plan.Held(reach()), engine.Options{}))
 	t.Cleanup(func() { _ = rig.Close() })
-	caller := must(rig.Caller("reach"))
+	caller := assert.Must(rig.Caller("reach"))
 	caller.Random = rand.NewChaCha8([32]byte{})
 	return rig, caller
 }
@@ -43,7 +44,7 @@ func TestASmallCallTakesFourHops(t *testing.T) {
 	e := engine.New(rig.Plan, engine.Options{})
 	// Enough calls that the tweeters of some are dealt to two tasks.
 	for range 60 {
-		c := must(caller.Start(t.Context(), call.Request{Argument: []byte("www.tiwtter.com")}))
+		c := assert.Must(caller.Start(t.Context(), call.Request{Argument: []byte("www.tiwtter.com")}))
 		hops, messages := 0, 0
 		for ; rig.Cloud.Queued() > 0; hops++ {
 			var wave [][]port.Delivery
@@ -52,10 +53,10 @@ func TestASmallCallTakesFourHops(t *testing.T) {
 			}
 			for _, deliveries := range wave {
 				messages += len(deliveries)
-				_ = rig.Cloud.FinishExcept(deliveries, must(e.Handle(t.Context(), rig.Ports, deliveries)))
+				_ = rig.Cloud.FinishExcept(deliveries, assert.Must(e.Handle(t.Context(), rig.Ports, deliveries)))
 			}
 		}
-		if reply := must(caller.Poll(t.Context(), c)); string(reply) != "16" || hops > 4 || messages > 25 {
+		if reply := assert.Must(caller.Poll(t.Context(), c)); string(reply) != "16" || hops > 4 || messages > 25 {
 			t.Fatalf("the reply %s took %d hops and %d messages", reply, hops, messages)
 		}
 	}
@@ -66,10 +67,10 @@ func TestConcurrentCallsLeaveNothingBehind(t *testing.T) {
 	rig, caller := newRig(t)
 	calls := map[string]call.Call{}
 	for url := range want {
-		calls[url] = must(caller.Start(t.Context(), call.Request{Argument: []byte(url)}))
+		calls[url] = assert.Must(caller.Start(t.Context(), call.Request{Argument: []byte(url)}))
 	}
 	for url, c := range calls {
-		if got := string(must(rig.Outcome(t.Context(), caller, c))); got != strconv.Itoa(want[url]) {
+		if got := string(assert.Must(rig.Outcome(t.Context(), caller, c))); got != strconv.Itoa(want[url]) {
 			t.Errorf("%s reaches %s, want %d", url, got, want[url])
 		}
 	}
@@ -89,11 +90,11 @@ func TestConcurrentCallsLeaveNothingBehind(t *testing.T) {
 	}
 	check("")
 	for _, c := range calls {
-		if items := must(rig.Ports.Table.List(t.Context(), call.Replies("reach")+c.ID)); len(items) > 0 {
+		if items := assert.Must(rig.Ports.Table.List(t.Context(), call.Replies("reach")+c.ID)); len(items) > 0 {
 			t.Errorf("a reply is left: %v", items[0].Key)
 		}
 	}
-	if blobs := must(rig.Ports.Blobs.List(t.Context(), "")); len(blobs) > 0 {
+	if blobs := assert.Must(rig.Ports.Blobs.List(t.Context(), "")); len(blobs) > 0 {
 		t.Errorf("blobs are left: %q", blobs)
 	}
 }
@@ -108,19 +109,19 @@ func checkLargeReach(t testing.TB, people int) {
 		tweeter := g.Tweeters["viral"][i/(people/200)]
 		g.Followers[tweeter] = append(g.Followers[tweeter], "p"+strconv.Itoa(i%people))
 	}
-	useGraph(t, must(json.Marshal(g)))
+	useGraph(t, assert.Must(json.Marshal(g)))
 
 	rig, caller := newRig(t)
-	c := must(caller.Start(t.Context(), call.Request{Argument: []byte("viral")}))
+	c := assert.Must(caller.Start(t.Context(), call.Request{Argument: []byte("viral")}))
 	most, start := 0, time.Now()
-	for must(rig.Step(t.Context())) {
+	for assert.Must(rig.Step(t.Context())) {
 		for _, task := range tasksOf(t, rig) {
 			for _, space := range task.State.Spaces {
 				most = max(most, space.Len)
 			}
 		}
 	}
-	if got := string(must(caller.Poll(t.Context(), c))); got != strconv.Itoa(people) || most < people/100 || most > people/5 {
+	if got := string(assert.Must(caller.Poll(t.Context(), c))); got != strconv.Itoa(people) || most < people/100 || most > people/5 {
 		t.Errorf("the reach is %s, want %d, and one task held %d", got, people, most)
 	}
 	if b, ok := t.(*testing.B); ok {

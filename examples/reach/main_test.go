@@ -19,6 +19,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/pkg/cli"
 	"github.com/stormless/stormless/pkg/drpc"
 	"github.com/stormless/stormless/pkg/topologytest"
@@ -48,7 +49,7 @@ func TestTheCallCommandCostsFewMessages(t *testing.T) {
 		}
 		file := filepath.Join(t.TempDir(), "bill.json")
 		status := cli.Run(t.Context(), reach(), []string{"call", "reach", url, "--meter", file}, nil, &stdout, t.Output())
-		if err := json.Unmarshal(must(os.ReadFile(file)), &bill); err != nil {
+		if err := json.Unmarshal(assert.Must(os.ReadFile(file)), &bill); err != nil {
 			t.Fatal(err)
 		}
 		if status != 0 || stdout.String() != fmt.Sprintln(want) || bill.Messages == 0 || bill.Messages > 25 {
@@ -124,7 +125,7 @@ func useRandomGraph(t testing.TB) map[string]int {
 		}
 		want[url] = len(seen)
 	}
-	useGraph(t, must(json.Marshal(g)))
+	useGraph(t, assert.Must(json.Marshal(g)))
 	return want
 }
 
@@ -153,14 +154,7 @@ func serve(t testing.TB) string {
 func get(t testing.TB, client *http.Client, url string) string {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	response := must(client.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil))))
+	response := assert.Must(client.Do(assert.Must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil))))
 	defer response.Body.Close()
-	return string(must(io.ReadAll(response.Body)))
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
+	return string(assert.Must(io.ReadAll(response.Body)))
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/stormless/stormless/internal/assert"
+	"github.com/stormless/stormless/internal/meter"
 	"github.com/stormless/stormless/pkg/cli"
 	"github.com/stormless/stormless/pkg/topologytest"
 )
@@ -43,6 +47,32 @@ func TestClearEmptiesTheCounts(t *testing.T) {
 		send("lines", "be", map[string]int64{"be": 1})
 		send("signals", "clear", nil)
 	})
+}
+
+func TestWithAHotKeyTheCombinerSendsAFifthOrLess(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	others := rand.NewZipf(random, 1.1, 1, 10_000)
+	var text strings.Builder
+	for range 100_000 {
+		words := []any{"hot", fmt.Sprint("w", others.Uint64())}
+		random.Shuffle(2, func(i, j int) { words[i], words[j] = words[j], words[i] })
+		fmt.Fprintln(&text, words...)
+	}
+	input := filepath.Join(t.TempDir(), "words")
+	assert.OK(t, os.WriteFile(input, []byte(text.String()), 0o600))
+	var results []string
+	var bills []meter.Bill
+	withAndWithoutTheCombiner(t, func(t *testing.T) {
+		var out strings.Builder
+		var bill meter.Bill
+		assert.Equal(t, cli.Run(t.Context(), wordcount(), []string{"run", "--meter", input + ".json", input}, nil, &out, t.Output()), 0)
+		assert.OK(t, json.Unmarshal(assert.Must(os.ReadFile(input+".json")), &bill))
+		results, bills = append(results, out.String()), append(bills, bill)
+	})
+	assert.Equal(t, results[1], results[0])
+	if plain, combined := bills[0].BytesSentTo["count"], bills[1].BytesSentTo["count"]; combined == 0 || plain < 5*combined {
+		t.Errorf("count was sent %d bytes, and %d with the combiner", plain, combined)
+	}
 }
 
 func TestABookIsCountedExactly(t *testing.T) {

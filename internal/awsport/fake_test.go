@@ -11,16 +11,17 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/manifest"
 	"github.com/stormless/stormless/internal/port"
-	pt "github.com/stormless/stormless/internal/port/porttest"
 )
 
 func fake(t *testing.T, handler http.HandlerFunc) aws.Config {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return configFor(server.URL)
+	return aws.Config{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
 }
 
 func says(t *testing.T, err error, want string) {
@@ -64,28 +65,28 @@ func TestOnlyFailedEntriesAreResent(t *testing.T) {
 		`{"Id":"2","Code":"InternalError"},{"Id":"1","Code":"RequestThrottled","SenderFault":true}`,
 		`{"Id":"2","Code":"InternalError"}`,
 		``)
-	pt.OK(t, queues.Send(t.Context(), threeMessages()...))
-	pt.Equal(t, len(requests), 3)
+	assert.OK(t, queues.Send(t.Context(), threeMessages()...))
+	assert.Equal(t, len(requests), 3)
 	first := <-requests
-	pt.Equal(t, <-requests, []entry{first[2], first[1]})
-	pt.Equal(t, <-requests, []entry{first[2]})
+	assert.Equal(t, <-requests, []entry{first[2], first[1]})
+	assert.Equal(t, <-requests, []entry{first[2]})
 }
 
 func TestEntryThatKeepsFailingIsAnError(t *testing.T) {
 	queues, requests := failing(t, `{"Id":"1","Code":"InternalError"}`)
 	says(t, queues.Send(t.Context(), threeMessages()...), "InternalError")
-	pt.Equal(t, len(requests), batchAttempts)
+	assert.Equal(t, len(requests), batchAttempts)
 
 	queues, requests = failing(t, `{"Id":"1","Code":"InvalidMessageContents","SenderFault":true}`)
 	says(t, queues.Send(t.Context(), threeMessages()...), "InvalidMessageContents")
-	pt.Equal(t, len(requests), 1)
+	assert.Equal(t, len(requests), 1)
 }
 
 func TestReleaseStatesItsTimeoutAndPassesOverStaleReceipts(t *testing.T) {
 	for delay, want := range map[time.Duration]int{0: 0, time.Millisecond: 1, 100 * time.Hour: 43200} {
 		queues, requests := failing(t, `{"Id":"0","Code":"ReceiptHandleIsInvalid","SenderFault":true}`)
-		pt.OK(t, queues.Release(t.Context(), delay, port.Delivery{Receipt: "r"}))
-		pt.Equal(t, <-requests, []entry{{ID: "0", VisibilityTimeout: &want}})
+		assert.OK(t, queues.Release(t.Context(), delay, port.Delivery{Receipt: "r"}))
+		assert.Equal(t, <-requests, []entry{{ID: "0", VisibilityTimeout: &want}})
 	}
 }
 
@@ -109,8 +110,8 @@ func TestFindNeedsExactlyOneTopology(t *testing.T) {
 		}), "prod")
 	}
 	stack, err := find("OrdersTable ATable ABucket AQueues AUrl SiteUrl")
-	pt.OK(t, err)
-	pt.Equal(t, stack, Stack{Table: "atable", Bucket: "abucket", Queues: "aqueues", URL: "aurl"})
+	assert.OK(t, err)
+	assert.Equal(t, stack, Stack{Table: "atable", Bucket: "abucket", Queues: "aqueues", URL: "aurl"})
 	_, err = find("OrdersTable")
 	says(t, err, "no topology")
 	_, err = find("ATable ABucket AQueues BTable BBucket BQueues")
@@ -125,8 +126,8 @@ func TestFromEnvNamesWhatIsMissing(t *testing.T) {
 	says(t, err, manifest.EnvBucket)
 	t.Setenv(manifest.EnvBucket, "b")
 	stack, err := FromEnv()
-	pt.OK(t, err)
-	pt.Equal(t, stack, Stack{Table: "t", Bucket: "b", Queues: "q"})
+	assert.OK(t, err)
+	assert.Equal(t, stack, Stack{Table: "t", Bucket: "b", Queues: "q"})
 }
 
 func TestStrangersRecordsArePassedOn(t *testing.T) {
@@ -137,8 +138,8 @@ func TestStrangersRecordsArePassedOn(t *testing.T) {
 	}
 	for group, index := range map[string]int{"7": 7, "07": -1, "-2": -1, "seven": -1, "": -1} {
 		got, err := deliver(group, "18446744073709551621", "not base64!")
-		pt.OK(t, err)
-		pt.Equal(t, got, []port.Delivery{{
+		assert.OK(t, err)
+		assert.Equal(t, got, []port.Delivery{{
 			To: port.Task{Component: "count", Index: index}, Body: []byte("not base64!"),
 			Sequence: port.Sequence{1, 5}, Receipt: "r", Receives: 2, Sent: time.UnixMilli(1500),
 		}})
@@ -158,9 +159,9 @@ func FuzzDelayed(f *testing.F) {
 		if err != nil {
 			return
 		}
-		pt.OK(t, m.Check())
+		assert.OK(t, m.Check())
 		again, err := Delayed(events.SQSMessage{Body: formatDelayed(m)})
-		pt.OK(t, err)
-		pt.Equal(t, again, m)
+		assert.OK(t, err)
+		assert.Equal(t, again, m)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/port"
 	pt "github.com/stormless/stormless/internal/port/porttest"
 )
@@ -17,7 +18,7 @@ func task(index int) port.Task { return port.Task{Component: "count", Index: ind
 func send(t testing.TB, c *Cloud, index int, bodies ...string) {
 	t.Helper()
 	for _, body := range bodies {
-		pt.OK(t, c.Ports().Queues.Send(t.Context(), port.Message{To: task(index), Body: []byte(body)}))
+		assert.OK(t, c.Ports().Queues.Send(t.Context(), port.Message{To: task(index), Body: []byte(body)}))
 	}
 }
 
@@ -32,7 +33,7 @@ func subject(t *testing.T, c *Cloud) pt.Subject {
 			}
 			return nil
 		},
-		Finish: func(deliveries ...port.Delivery) { pt.OK(t, c.Finish(deliveries...)) },
+		Finish: func(deliveries ...port.Delivery) { assert.OK(t, c.Finish(deliveries...)) },
 		Pass:   c.clock.(*FakeClock).Advance,
 	}
 }
@@ -47,9 +48,9 @@ func TestLongestWaitingTaskIsFirst(t *testing.T) {
 	send(t, c, 0, "c")
 	send(t, c, 1, "d")
 	send(t, c, 0, "e")
-	pt.Equal(t, c.Ready(), []port.Task{task(2), task(0), task(1)})
-	pt.OK(t, c.Finish(c.Receive(task(2), 1, time.Minute)...))
-	pt.Equal(t, c.Ready(), []port.Task{task(0), task(1), task(2)})
+	assert.Equal(t, c.Ready(), []port.Task{task(2), task(0), task(1)})
+	assert.OK(t, c.Finish(c.Receive(task(2), 1, time.Minute)...))
+	assert.Equal(t, c.Ready(), []port.Task{task(0), task(1), task(2)})
 }
 
 func TestVisibilityAndDelaysAreExact(t *testing.T) {
@@ -57,46 +58,46 @@ func TestVisibilityAndDelaysAreExact(t *testing.T) {
 	c, start := New(clock), clock.Now()
 	next := func() time.Duration {
 		at, ok := c.Next()
-		pt.Equal(t, ok, true)
+		assert.Equal(t, ok, true)
 		return at.Sub(start)
 	}
 	send(t, c, 0, "a")
 	stale := c.Receive(task(0), 1, 3*time.Millisecond)
-	pt.OK(t, c.Ports().Queues.SendAfter(t.Context(), time.Hour, port.Message{To: task(1), Body: []byte("b")}))
-	pt.Equal(t, []int{c.Queued(), c.Delayed()}, []int{1, 1})
-	pt.Equal(t, next(), 3*time.Millisecond)
+	assert.OK(t, c.Ports().Queues.SendAfter(t.Context(), time.Hour, port.Message{To: task(1), Body: []byte("b")}))
+	assert.Equal(t, []int{c.Queued(), c.Delayed()}, []int{1, 1})
+	assert.Equal(t, next(), 3*time.Millisecond)
 	clock.Advance(3*time.Millisecond - 1)
-	pt.Equal(t, len(c.Ready()), 0)
+	assert.Equal(t, len(c.Ready()), 0)
 	clock.Advance(1)
-	pt.Equal(t, c.Receive(task(0), 1, time.Hour)[0].Receives, 2)
+	assert.Equal(t, c.Receive(task(0), 1, time.Hour)[0].Receives, 2)
 
-	pt.OK(t, c.Ports().Queues.Release(t.Context(), 0, stale...))
-	pt.Equal(t, len(c.Ready()), 0)
-	pt.OK(t, c.Finish(stale...))
-	pt.Equal(t, c.Queued(), 0)
-	pt.Equal(t, next(), port.MaxDelay)
+	assert.OK(t, c.Ports().Queues.Release(t.Context(), 0, stale...))
+	assert.Equal(t, len(c.Ready()), 0)
+	assert.OK(t, c.Finish(stale...))
+	assert.Equal(t, c.Queued(), 0)
+	assert.Equal(t, next(), port.MaxDelay)
 	clock.Set(start.Add(port.MaxDelay))
-	pt.Equal(t, c.Ready(), []port.Task{task(1)})
+	assert.Equal(t, c.Ready(), []port.Task{task(1)})
 	_, pending := c.Next()
-	pt.Equal(t, pending, false)
+	assert.Equal(t, pending, false)
 }
 
 func TestChangedFollowsWhatARunnerWaitsFor(t *testing.T) {
 	c := New(&FakeClock{})
 	signalled := func() {
 		t.Helper()
-		pt.Equal(t, len(c.Changed()), 1)
+		assert.Equal(t, len(c.Changed()), 1)
 		<-c.Changed()
 	}
 	send(t, c, 0, "a")
 	signalled()
 	got := c.Receive(task(0), 1, time.Minute)
-	pt.Equal(t, len(c.Changed()), 0)
-	pt.OK(t, c.Ports().Queues.Release(t.Context(), time.Second, got...))
+	assert.Equal(t, len(c.Changed()), 0)
+	assert.OK(t, c.Ports().Queues.Release(t.Context(), time.Second, got...))
 	signalled()
-	pt.OK(t, c.Ports().Queues.SendAfter(t.Context(), time.Second, port.Message{To: task(0), Body: []byte("b")}))
+	assert.OK(t, c.Ports().Queues.SendAfter(t.Context(), time.Second, port.Message{To: task(0), Body: []byte("b")}))
 	signalled()
-	pt.OK(t, c.Finish(got...))
+	assert.OK(t, c.Finish(got...))
 	signalled()
 }
 
@@ -104,20 +105,20 @@ func TestDedupLastsFiveMinutesInBoundedMemory(t *testing.T) {
 	clock := &FakeClock{}
 	c := New(clock)
 	queuedAfter := func(dedup string) int {
-		pt.OK(t, c.Ports().Queues.Send(t.Context(), port.Message{To: task(0), Dedup: dedup, Body: []byte("x")}))
+		assert.OK(t, c.Ports().Queues.Send(t.Context(), port.Message{To: task(0), Dedup: dedup, Body: []byte("x")}))
 		return c.Queued()
 	}
-	pt.Equal(t, queuedAfter("id"), 1)
+	assert.Equal(t, queuedAfter("id"), 1)
 	clock.Advance(5*time.Minute - 1)
-	pt.Equal(t, queuedAfter("id"), 1)
+	assert.Equal(t, queuedAfter("id"), 1)
 	clock.Advance(1)
-	pt.Equal(t, queuedAfter("id"), 2)
+	assert.Equal(t, queuedAfter("id"), 2)
 	c.ForgetDedup()
-	pt.Equal(t, queuedAfter("id"), 3)
+	assert.Equal(t, queuedAfter("id"), 3)
 	for i := range dedupIDs + 10 {
 		queuedAfter(strconv.Itoa(i))
 	}
-	pt.Equal(t, c.broker.dedup.Len(), dedupIDs)
+	assert.Equal(t, c.broker.dedup.Len(), dedupIDs)
 }
 
 func TestMessagesAndItemsExpire(t *testing.T) {
@@ -129,17 +130,17 @@ func TestMessagesAndItemsExpire(t *testing.T) {
 		{Key: kept.Key, Version: 1, Expires: clock.Now().Add(time.Hour)},
 		kept,
 	} {
-		pt.OK(t, c.Ports().Table.Put(t.Context(), item))
+		assert.OK(t, c.Ports().Table.Put(t.Context(), item))
 	}
 	send(t, c, 0, "old")
 	clock.Advance(time.Second)
 	send(t, c, 0, "new")
-	pt.Equal(t, len(c.Items()), 2)
+	assert.Equal(t, len(c.Items()), 2)
 	clock.Advance(port.Retention - time.Second)
-	pt.Equal(t, pt.Bodies(c.Receive(task(0), 10, 0)), []string{"new"})
-	pt.Equal(t, c.Items(), []port.Item{kept})
+	assert.Equal(t, pt.Bodies(c.Receive(task(0), 10, 0)), []string{"new"})
+	assert.Equal(t, c.Items(), []port.Item{kept})
 	clock.Advance(time.Second)
-	pt.Equal(t, len(c.Ready()), 0)
+	assert.Equal(t, len(c.Ready()), 0)
 }
 
 func TestBatchFitsALambdaEvent(t *testing.T) {
@@ -147,24 +148,24 @@ func TestBatchFitsALambdaEvent(t *testing.T) {
 	for range 10 {
 		send(t, c, 0, body)
 	}
-	pt.Equal(t, len(c.Receive(task(0), 10, time.Minute)), 6)
+	assert.Equal(t, len(c.Receive(task(0), 10, time.Minute)), 6)
 }
 
 func TestAddersCountTowardAnItemsSize(t *testing.T) {
 	table := New(&FakeClock{}).Ports().Table
-	pt.OK(t, table.Put(t.Context(), port.Item{Key: key, Version: 1, Data: make([]byte, port.MaxItem)}))
+	assert.OK(t, table.Put(t.Context(), port.Item{Key: key, Version: 1, Data: make([]byte, port.MaxItem)}))
 	_, err := table.Add(t.Context(), port.Addition{Key: key, Adder: "a"})
-	pt.Is(t, err, port.ErrInvalid)
+	assert.Is(t, err, port.ErrInvalid)
 }
 
 func TestHooksEndVisibilityAndLoseTimers(t *testing.T) {
 	c := New(&FakeClock{})
 	send(t, c, 0, "a")
 	c.Receive(task(0), 1, time.Hour)
-	pt.OK(t, c.Ports().Queues.SendAfter(t.Context(), 0, port.Message{To: task(1), Body: []byte("b")}))
+	assert.OK(t, c.Ports().Queues.SendAfter(t.Context(), 0, port.Message{To: task(1), Body: []byte("b")}))
 	c.DropDelayed()
 	c.EndVisibility(task(0))
-	pt.Equal(t, c.Ready(), []port.Task{task(0)})
+	assert.Equal(t, c.Ready(), []port.Task{task(0)})
 }
 
 func TestAwaitWakesOnAWriteAndOnClose(t *testing.T) {
@@ -178,12 +179,12 @@ func TestAwaitWakesOnAWriteAndOnClose(t *testing.T) {
 		}
 		synctest.Wait()
 		start := time.Now()
-		pt.OK(t, c.Ports().Table.Put(t.Context(), port.Item{Key: key, Version: 1}))
-		pt.OK(t, <-results)
-		pt.Equal(t, time.Since(start), 0)
-		pt.OK(t, c.Close())
-		pt.Is(t, <-results, ErrClosed)
-		pt.Equal(t, len(c.items.watches), 0)
+		assert.OK(t, c.Ports().Table.Put(t.Context(), port.Item{Key: key, Version: 1}))
+		assert.OK(t, <-results)
+		assert.Equal(t, time.Since(start), 0)
+		assert.OK(t, c.Close())
+		assert.Is(t, <-results, ErrClosed)
+		assert.Equal(t, len(c.items.watches), 0)
 	})
 }
 
@@ -202,9 +203,9 @@ func benchmarkStep(b *testing.B, c *Cloud) {
 		to := c.Ready()[0]
 		got := c.Receive(to, port.MaxBatch, time.Minute)
 		heads, err := p.Table.Get(ctx, port.Key{Partition: "head", Sort: to.String()})
-		pt.OK(b, err)
-		pt.OK(b, p.Table.Put(ctx, port.Item{Key: heads[0].Key, Version: heads[0].Version + 1, Data: data}))
-		pt.OK(b, p.Queues.Send(ctx, port.Message{To: to, Dedup: strconv.Itoa(i), Body: data}))
-		pt.OK(b, c.Finish(got...))
+		assert.OK(b, err)
+		assert.OK(b, p.Table.Put(ctx, port.Item{Key: heads[0].Key, Version: heads[0].Version + 1, Data: data}))
+		assert.OK(b, p.Queues.Send(ctx, port.Message{To: to, Dedup: strconv.Itoa(i), Body: data}))
+		assert.OK(b, c.Finish(got...))
 	}
 }

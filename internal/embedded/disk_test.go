@@ -14,6 +14,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/port"
 	pt "github.com/stormless/stormless/internal/port/porttest"
 )
@@ -21,8 +22,8 @@ import (
 func open(t testing.TB, dir string, clock port.Clock) *Cloud {
 	t.Helper()
 	c, err := Open(dir, clock)
-	pt.OK(t, err)
-	t.Cleanup(func() { pt.OK(t, c.Close()) })
+	assert.OK(t, err)
+	t.Cleanup(func() { assert.OK(t, c.Close()) })
 	return c
 }
 
@@ -30,7 +31,7 @@ func open(t testing.TB, dir string, clock port.Clock) *Cloud {
 func afterKill(t *testing.T, c *Cloud) *Cloud {
 	t.Helper()
 	dir := t.TempDir()
-	pt.OK(t, os.CopyFS(dir, os.DirFS(c.journal.disk.dir)))
+	assert.OK(t, os.CopyFS(dir, os.DirFS(c.journal.disk.dir)))
 	return open(t, dir, c.clock)
 }
 
@@ -52,31 +53,31 @@ func TestWhatWasAcknowledgedSurvivesAKill(t *testing.T) {
 	addition := port.Addition{Key: port.Key{Partition: "tree", Sort: "1"}, Adder: "a", Step: 1, Amount: 5}
 	send(t, c, 0, "done", "in flight", "waiting")
 	before := c.Receive(task(0), 2, time.Hour)
-	pt.OK(t, c.Finish(before[0]))
-	pt.OK(t, p.Queues.SendAfter(ctx, time.Minute+1, port.Message{To: task(1), Body: []byte("timer")}))
-	pt.OK(t, p.Table.Put(ctx, port.Item{Key: key, Version: 1, Data: []byte("head"), Expires: clock.Now().AddDate(1, 0, 0)}))
+	assert.OK(t, c.Finish(before[0]))
+	assert.OK(t, p.Queues.SendAfter(ctx, time.Minute+1, port.Message{To: task(1), Body: []byte("timer")}))
+	assert.OK(t, p.Table.Put(ctx, port.Item{Key: key, Version: 1, Data: []byte("head"), Expires: clock.Now().AddDate(1, 0, 0)}))
 	_, err := p.Table.Add(ctx, addition)
-	pt.OK(t, err)
-	pt.OK(t, p.Blobs.Put(ctx, port.Blob{Name: "kept", Data: []byte("data")}, port.Blob{Name: "gone"}))
-	pt.OK(t, p.Blobs.Delete(ctx, "gone"))
+	assert.OK(t, err)
+	assert.OK(t, p.Blobs.Put(ctx, port.Blob{Name: "kept", Data: []byte("data")}, port.Blob{Name: "gone"}))
+	assert.OK(t, p.Blobs.Delete(ctx, "gone"))
 
 	revived := afterKill(t, c)
-	pt.Equal(t, revived.Items(), c.Items())
+	assert.Equal(t, revived.Items(), c.Items())
 	sums, err := revived.Ports().Table.Add(ctx, addition)
-	pt.OK(t, err)
-	pt.Equal(t, sums, []uint64{5})
-	pt.Equal(t, revived.BlobNames(), []string{"kept"})
+	assert.OK(t, err)
+	assert.Equal(t, sums, []uint64{5})
+	assert.Equal(t, revived.BlobNames(), []string{"kept"})
 	data, err := revived.Ports().Blobs.Get(ctx, "kept")
-	pt.OK(t, err)
-	pt.Equal(t, string(data[0]), "data")
+	assert.OK(t, err)
+	assert.Equal(t, string(data[0]), "data")
 	due, _ := revived.Next()
-	pt.Equal(t, due, clock.Now().Add(time.Minute+1))
+	assert.Equal(t, due, clock.Now().Add(time.Minute+1))
 	after := revived.Receive(task(0), 10, time.Hour)
-	pt.Equal(t, pt.Bodies(after), []string{"in flight", "waiting"})
-	pt.Equal(t, after[0].Sequence, before[1].Sequence)
+	assert.Equal(t, pt.Bodies(after), []string{"in flight", "waiting"})
+	assert.Equal(t, after[0].Sequence, before[1].Sequence)
 
 	clock.Advance(2 * port.Retention)
-	pt.Equal(t, afterKill(t, c).Ready(), []port.Task{task(0), task(1)})
+	assert.Equal(t, afterKill(t, c).Ready(), []port.Task{task(0), task(1)})
 }
 
 func TestReceiveCountRisesOverKills(t *testing.T) {
@@ -84,10 +85,10 @@ func TestReceiveCountRisesOverKills(t *testing.T) {
 	send(t, c, 0, "poison")
 	send(t, c, 1, "bystander")
 	for kills := range 4 {
-		pt.Equal(t, c.Receive(task(0), 1, time.Hour)[0].Receives, kills+1)
+		assert.Equal(t, c.Receive(task(0), 1, time.Hour)[0].Receives, kills+1)
 		c = afterKill(t, c)
 	}
-	pt.Equal(t, c.Receive(task(1), 1, time.Hour)[0].Receives, 1)
+	assert.Equal(t, c.Receive(task(1), 1, time.Hour)[0].Receives, 1)
 }
 
 func TestSequencesRiseAfterAnEmptyQueueIsReopened(t *testing.T) {
@@ -95,13 +96,13 @@ func TestSequencesRiseAfterAnEmptyQueueIsReopened(t *testing.T) {
 	last := port.Sequence{0, 1<<64 - 1}
 	for range 3 {
 		c := open(t, dir, &FakeClock{})
-		pt.OK(t, c.Ports().Queues.SendAfter(t.Context(), 0, port.Message{To: task(0), Body: []byte("x")}))
+		assert.OK(t, c.Ports().Queues.SendAfter(t.Context(), 0, port.Message{To: task(0), Body: []byte("x")}))
 		got := c.Receive(task(0), 10, time.Hour)
-		pt.Equal(t, len(got), 1)
-		pt.Equal(t, got[0].Sequence.After(last), true)
+		assert.Equal(t, len(got), 1)
+		assert.Equal(t, got[0].Sequence.After(last), true)
 		last = got[0].Sequence
-		pt.OK(t, c.Finish(got...))
-		pt.OK(t, c.Close())
+		assert.OK(t, c.Finish(got...))
+		assert.OK(t, c.Close())
 	}
 }
 
@@ -110,7 +111,7 @@ func TestConcurrentWritersShareCommitsAndKeepOrder(t *testing.T) {
 	c := open(t, t.TempDir(), &FakeClock{})
 	// With the disk held up, all but the first writer must fall into one batch.
 	held, err := c.journal.disk.db.Begin(true)
-	pt.OK(t, err)
+	assert.OK(t, err)
 	var group errgroup.Group
 	for range writers {
 		group.Go(func() error {
@@ -131,9 +132,9 @@ func TestConcurrentWritersShareCommitsAndKeepOrder(t *testing.T) {
 	c.mu.Lock()
 	batched := len(c.journal.committing.staged) + len(c.journal.open.staged)
 	c.mu.Unlock()
-	pt.OK(t, held.Rollback())
-	pt.Equal(t, visible, 0)
-	pt.Equal(t, batched, writers)
+	assert.OK(t, held.Rollback())
+	assert.Equal(t, visible, 0)
+	assert.Equal(t, batched, writers)
 
 	var last port.Sequence
 	for seen := 0; seen < 2*writers*each; runtime.Gosched() {
@@ -145,9 +146,9 @@ func TestConcurrentWritersShareCommitsAndKeepOrder(t *testing.T) {
 			last = d.Sequence
 			seen++
 		}
-		pt.OK(t, c.Finish(got...))
+		assert.OK(t, c.Finish(got...))
 	}
-	pt.OK(t, group.Wait())
+	assert.OK(t, group.Wait())
 }
 
 func TestBlobNamesStayInsideTheFolder(t *testing.T) {
@@ -155,26 +156,26 @@ func TestBlobNamesStayInsideTheFolder(t *testing.T) {
 	c := open(t, filepath.Join(parent, "data"), &FakeClock{})
 	names := []string{"../../escaped", "../" + databaseFile, filepath.Join(parent, "absolute"), "nul\x00"}
 	for _, name := range names {
-		pt.OK(t, c.Ports().Blobs.Put(t.Context(), port.Blob{Name: name, Data: []byte("x")}))
+		assert.OK(t, c.Ports().Blobs.Put(t.Context(), port.Blob{Name: name, Data: []byte("x")}))
 	}
 	entries, err := os.ReadDir(parent)
-	pt.OK(t, err)
-	pt.Equal(t, len(entries), 1)
-	pt.Equal(t, afterKill(t, c).BlobNames(), slices.Sorted(slices.Values(names)))
+	assert.OK(t, err)
+	assert.Equal(t, len(entries), 1)
+	assert.Equal(t, afterKill(t, c).BlobNames(), slices.Sorted(slices.Values(names)))
 }
 
 func TestUnusableFoldersAreRefused(t *testing.T) {
 	dir := t.TempDir()
 	c := open(t, dir, &FakeClock{})
 	refused(t, dir, "another process")
-	pt.OK(t, c.journal.disk.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("99")) }))
-	pt.OK(t, c.Close())
+	assert.OK(t, c.journal.disk.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("99")) }))
+	assert.OK(t, c.Close())
 	refused(t, dir, `format "99"`)
 
 	foreign := t.TempDir()
-	pt.OK(t, os.WriteFile(filepath.Join(foreign, "notes.txt"), nil, 0o600))
+	assert.OK(t, os.WriteFile(filepath.Join(foreign, "notes.txt"), nil, 0o600))
 	refused(t, foreign, "not a Stormless data folder")
 	entries, err := os.ReadDir(foreign)
-	pt.OK(t, err)
-	pt.Equal(t, len(entries), 1)
+	assert.OK(t, err)
+	assert.Equal(t, len(entries), 1)
 }

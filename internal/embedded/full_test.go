@@ -13,16 +13,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/port"
-	pt "github.com/stormless/stormless/internal/port/porttest"
 )
 
 // limitFiles has the kernel refuse to let any file pass size, until lifted.
 func limitFiles(t *testing.T, size uint64) (lift func()) {
 	var old syscall.Rlimit
-	pt.OK(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &old))
-	pt.OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size, Max: old.Max}))
-	lift = func() { pt.OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &old)) }
+	assert.OK(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &old))
+	assert.OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size, Max: old.Max}))
+	lift = func() { assert.OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &old)) }
 	t.Cleanup(lift)
 	return lift
 }
@@ -33,7 +33,7 @@ func TestFullDiskIsAClearErrorAndLosesNothing(t *testing.T) {
 	c := open(t, dir, &FakeClock{})
 	p, data := c.Ports(), make([]byte, 30<<10)
 	send(t, c, 9, "finished while full")
-	pt.OK(t, p.Blobs.Put(ctx, port.Blob{Name: "blob", Data: []byte("old")}))
+	assert.OK(t, p.Blobs.Put(ctx, port.Blob{Name: "blob", Data: []byte("old")}))
 	lift := limitFiles(t, room)
 
 	var sent, put, added atomic.Int64
@@ -64,23 +64,23 @@ func TestFullDiskIsAClearErrorAndLosesNothing(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	pt.OK(t, c.Finish(c.Receive(task(9), 1, time.Hour)...))
-	pt.Equal(t, p.Queues.Send(ctx, port.Message{To: task(8), Body: make([]byte, port.MaxBody)}) != nil, true)
-	pt.Is(t, p.Blobs.Put(ctx, port.Blob{Name: "blob", Data: make([]byte, room)}), syscall.EFBIG)
+	assert.OK(t, c.Finish(c.Receive(task(9), 1, time.Hour)...))
+	assert.Equal(t, p.Queues.Send(ctx, port.Message{To: task(8), Body: make([]byte, port.MaxBody)}) != nil, true)
+	assert.Is(t, p.Blobs.Put(ctx, port.Blob{Name: "blob", Data: make([]byte, room)}), syscall.EFBIG)
 	lift()
 	send(t, c, 1, "once there is room")
 
 	for _, view := range []*Cloud{c, afterKill(t, c)} {
-		pt.Equal(t, view.Ready(), []port.Task{task(0), task(1)})
-		pt.Equal(t, int64(view.Queued()), sent.Load()+1)
+		assert.Equal(t, view.Ready(), []port.Task{task(0), task(1)})
+		assert.Equal(t, int64(view.Queued()), sent.Load()+1)
 		items := view.Items()
-		pt.Equal(t, int64(items[0].Sum), added.Load())
-		pt.Equal(t, int64(len(items)), put.Load()+1)
+		assert.Equal(t, int64(items[0].Sum), added.Load())
+		assert.Equal(t, int64(len(items)), put.Load()+1)
 		blobs, err := view.Ports().Blobs.Get(ctx, "blob")
-		pt.OK(t, err)
-		pt.Equal(t, string(blobs[0]), "old")
+		assert.OK(t, err)
+		assert.Equal(t, string(blobs[0]), "old")
 	}
 	files, err := os.ReadDir(filepath.Join(dir, blobsFolder))
-	pt.OK(t, err)
-	pt.Equal(t, len(files), 1)
+	assert.OK(t, err)
+	assert.Equal(t, len(files), 1)
 }

@@ -34,22 +34,23 @@ type Invocation struct {
 // Begin starts an invocation of a function on some deliveries, or on none.
 func (i *Injector) Begin(function string, deliveries []port.Delivery) *Invocation {
 	in := &Invocation{injector: i, function: function, deliveries: deliveries, allowed: All}
-	if i.nearBlame(deliveries) {
-		in.allowed = 0
-	}
+	in.spareIfNearBlame()
 	return in
 }
 
-// nearBlame reports a task that has died again and again in one call. More bad
-// luck there would be poison, as far as anyone could tell, so chance spares it.
-func (i *Injector) nearBlame(deliveries []port.Delivery) bool {
-	return slices.ContainsFunc(deliveries, func(d port.Delivery) bool {
+// spareIfNearBlame spares a task that has died again and again in one call.
+// More bad luck there would be poison, as far as anyone could tell.
+func (in *Invocation) spareIfNearBlame() {
+	near := slices.ContainsFunc(in.deliveries, func(d port.Delivery) bool {
 		if d.Receives == 1 {
 			return false
 		}
-		h, err := head.Load(context.Background(), i.cloud.Ports(), d.To, nil)
+		h, err := head.Load(context.Background(), in.injector.cloud.Ports(), d.To, nil)
 		return err == nil && h.Probe != nil && h.Probe.Deaths > 0
 	})
+	if near {
+		in.allowed = 0
+	}
 }
 
 // Crash kills the process: no later call of the invocation has any effect.
@@ -122,6 +123,7 @@ func call[T any](in *Invocation, name Call, possible Kind, entries []T, do func(
 		fallthrough
 	case Overlap, SweepRace:
 		in.Pause(kind)
+		in.spareIfNearBlame()
 		return apply(entries)
 	case Repeat:
 		_ = apply(entries) // Its response is the one that was lost.

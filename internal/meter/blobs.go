@@ -19,8 +19,9 @@ func (c blobs) Put(ctx context.Context, all ...port.Blob) error {
 	size := 0
 	for _, blob := range all {
 		size += len(blob.Data)
-		if strings.HasPrefix(blob.Name, wirePrefix) {
-			c.bill.BytesSent += int64(len(blob.Data))
+		if rest, ok := strings.CutPrefix(blob.Name, wirePrefix); ok {
+			to, _, _ := strings.Cut(rest, "/")
+			c.bill.sent(to, blob.Data)
 		}
 	}
 	c.bill.S3Puts += int64(len(all))

@@ -6,6 +6,7 @@
 package meter
 
 import (
+	"maps"
 	"runtime"
 	"sync"
 	"time"
@@ -23,15 +24,17 @@ type Bill struct {
 	// SQSMessages counts a delayed message twice, once for each queue.
 	SQSMessages int64 `json:"sqs_messages"`
 	// BytesSent is message bodies, and blobs under "wire/", which stand in for them.
-	BytesSent       int64   `json:"bytes_sent"`
-	WriteUnits      int64   `json:"dynamodb_write_units"`
-	ReadUnits       int64   `json:"dynamodb_read_units"`
-	S3Puts          int64   `json:"s3_puts"`
-	S3Gets          int64   `json:"s3_gets"`
-	S3Lists         int64   `json:"s3_lists"`
-	Invocations     int64   `json:"lambda_invocations"`
-	GBSeconds       float64 `json:"lambda_gb_seconds"`
-	GatewayRequests int64   `json:"gateway_requests"`
+	BytesSent int64 `json:"bytes_sent"`
+	// BytesSentTo splits that by receiver, which shows where a combiner would pay.
+	BytesSentTo     map[string]int64 `json:"bytes_sent_to"`
+	WriteUnits      int64            `json:"dynamodb_write_units"`
+	ReadUnits       int64            `json:"dynamodb_read_units"`
+	S3Puts          int64            `json:"s3_puts"`
+	S3Gets          int64            `json:"s3_gets"`
+	S3Lists         int64            `json:"s3_lists"`
+	Invocations     int64            `json:"lambda_invocations"`
+	GBSeconds       float64          `json:"lambda_gb_seconds"`
+	GatewayRequests int64            `json:"gateway_requests"`
 
 	timerRequests int64 // those of SQSRequests at the standard queue's price
 }
@@ -44,14 +47,14 @@ type Meter struct {
 }
 
 // New returns a meter at zero.
-func New() *Meter { return &Meter{sizes: newSizes()} }
+func New() *Meter { return &Meter{sizes: newSizes(), bill: Bill{BytesSentTo: map[string]int64{}}} }
 
 // Bill returns the bill so far.
 func (m *Meter) Bill() Bill {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	b := m.bill
-	b.Services = b.price()
+	b.Services, b.BytesSentTo = b.price(), maps.Clone(b.BytesSentTo)
 	b.USD = b.Services.Total()
 	return b
 }
@@ -107,6 +110,11 @@ func (c *caller) finish(memoryMB int, deliveries []port.Delivery, cpu time.Durat
 		c.wait(0, 0, text)
 	}
 	c.bill.invoke(memoryMB, cpu, c.waited)
+}
+
+func (b *Bill) sent(to string, body []byte) {
+	b.BytesSent += int64(len(body))
+	b.BytesSentTo[to] += int64(len(body))
 }
 
 // invoke bills whole milliseconds. Under one vCPU, a function gets the share of it that its memory buys.

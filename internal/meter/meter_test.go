@@ -10,9 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/embedded"
 	"github.com/stormless/stormless/internal/port"
-	pt "github.com/stormless/stormless/internal/port/porttest"
 )
 
 var key = port.Key{Partition: "p", Sort: "s"}
@@ -44,9 +44,9 @@ func TestSendsAreBilledByBatchAndChunkOfText(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := New()
-			pt.OK(t, m.Wrap(cloud()).Queues.Send(t.Context(), c.messages...))
-			pt.Equal(t, m.Bill().SQSRequests, c.requests)
-			pt.Equal(t, m.Bill().SQSMessages, int64(len(c.messages)))
+			assert.OK(t, m.Wrap(cloud()).Queues.Send(t.Context(), c.messages...))
+			assert.Equal(t, m.Bill().SQSRequests, c.requests)
+			assert.Equal(t, m.Bill().SQSMessages, int64(len(c.messages)))
 			near(t, m.Bill().USD, float64(c.requests)*0.5e-6)
 		})
 	}
@@ -54,9 +54,9 @@ func TestSendsAreBilledByBatchAndChunkOfText(t *testing.T) {
 
 func TestDelayPaysForTheTimerHop(t *testing.T) {
 	m := New()
-	pt.OK(t, m.Wrap(cloud()).Queues.SendAfter(t.Context(), time.Second, message("a", 10)))
+	assert.OK(t, m.Wrap(cloud()).Queues.SendAfter(t.Context(), time.Second, message("a", 10)))
 	near(t, m.Bill().Services.SQS, 3*0.4e-6+0.5e-6)
-	pt.Equal(t, m.Bill().Invocations, 1)
+	assert.Equal(t, m.Bill().Invocations, 1)
 }
 
 func TestItemsAreBilledByTheirSize(t *testing.T) {
@@ -66,35 +66,35 @@ func TestItemsAreBilledByTheirSize(t *testing.T) {
 	billed := func(writes, reads int64) {
 		t.Helper()
 		b := m.Bill()
-		pt.Equal(t, []int64{b.WriteUnits - last.WriteUnits, b.ReadUnits - last.ReadUnits}, []int64{writes, reads})
+		assert.Equal(t, []int64{b.WriteUnits - last.WriteUnits, b.ReadUnits - last.ReadUnits}, []int64{writes, reads})
 		last = b
 	}
 	put := func(version uint64, size int) error {
 		return table.Put(ctx, port.Item{Key: key, Version: version, Data: make([]byte, size)})
 	}
-	pt.OK(t, put(1, 1014)) // with its key and names, 1 KB exactly
+	assert.OK(t, put(1, 1014)) // with its key and names, 1 KB exactly
 	billed(1, 0)
-	pt.OK(t, put(2, 1015))
+	assert.OK(t, put(2, 1015))
 	billed(2, 0)
-	pt.OK(t, put(3, 5000))
+	assert.OK(t, put(3, 5000))
 	billed(5, 0)
 	_, err := table.Get(ctx, key, port.Key{Partition: "p", Sort: "missing"})
-	pt.OK(t, err)
+	assert.OK(t, err)
 	billed(0, 3)
-	pt.Is(t, put(3, 1), port.ErrConflict)
+	assert.Is(t, put(3, 1), port.ErrConflict)
 	billed(5, 0)
-	pt.OK(t, put(4, 2000))
+	assert.OK(t, put(4, 2000))
 	billed(5, 0)
-	pt.OK(t, table.Put(ctx, port.Item{Key: port.Key{Partition: "p", Sort: "other"}, Version: 1}))
+	assert.OK(t, table.Put(ctx, port.Item{Key: port.Key{Partition: "p", Sort: "other"}, Version: 1}))
 	_, err = table.List(ctx, "p")
-	pt.OK(t, err)
+	assert.OK(t, err)
 	billed(1, 1)
-	pt.OK(t, table.Delete(ctx, key))
+	assert.OK(t, table.Delete(ctx, key))
 	billed(2, 0)
 
 	for i := range 6 { // the fifth adder takes the item past 1 KB
 		_, err = table.Add(ctx, port.Addition{Key: key, Adder: strings.Repeat(strconv.Itoa(i), 200)})
-		pt.OK(t, err)
+		assert.OK(t, err)
 		billed(int64(1+i/4), 0)
 	}
 }
@@ -102,10 +102,10 @@ func TestItemsAreBilledByTheirSize(t *testing.T) {
 func TestAwaitIsBilledAsPolls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, p := New(), cloud()
-		time.AfterFunc(40*time.Millisecond, func() { pt.OK(t, p.Table.Put(t.Context(), port.Item{Key: key, Version: 1})) })
+		time.AfterFunc(40*time.Millisecond, func() { assert.OK(t, p.Table.Put(t.Context(), port.Item{Key: key, Version: 1})) })
 		_, err := m.Wrap(p).Table.Await(t.Context(), key, 0)
-		pt.OK(t, err)
-		pt.Equal(t, m.Bill().ReadUnits, 4) // at 0, 15, 30 and 45 ms
+		assert.OK(t, err)
+		assert.Equal(t, m.Bill().ReadUnits, 4) // at 0, 15, 30 and 45 ms
 	})
 }
 
@@ -115,13 +115,13 @@ func TestOverlappedRequestsWaitOnce(t *testing.T) {
 	for i := range 33 {
 		all = append(all, port.Blob{Name: []string{"wire/", "state/"}[min(i, 1)] + strconv.Itoa(i), Data: make([]byte, 100)})
 	}
-	pt.OK(t, c.ports().Blobs.Put(t.Context(), all...))
-	pt.Equal(t, c.waited, 2*s3Latency+3300*byteLatency)
+	assert.OK(t, c.ports().Blobs.Put(t.Context(), all...))
+	assert.Equal(t, c.waited, 2*s3Latency+3300*byteLatency)
 	_, err := c.ports().Blobs.Get(t.Context(), "missing")
-	pt.Is(t, err, port.ErrMissing)
+	assert.Is(t, err, port.ErrMissing)
 	_, err = c.ports().Blobs.List(t.Context(), "")
-	pt.OK(t, err)
-	pt.Equal(t, c.Bill().BytesSent, 100)
+	assert.OK(t, err)
+	assert.Equal(t, c.Bill().BytesSent, 100)
 	near(t, c.Bill().USD, 34*5e-6+0.4e-6)
 }
 
@@ -136,10 +136,10 @@ func TestSmallFunctionsGetAShareOfACPU(t *testing.T) {
 func TestInvocationIsBilledForItsCPUEvenIfItPanics(t *testing.T) {
 	m := New()
 	defer func() {
-		pt.Equal(t, recover(), any("crash"))
+		assert.Equal(t, recover(), any("crash"))
 		b := m.Bill()
-		pt.Equal(t, []int64{b.Invocations, b.SQSRequests}, []int64{1, 3})
-		pt.Equal(t, b.GBSeconds >= 2*0.010, true)
+		assert.Equal(t, []int64{b.Invocations, b.SQSRequests}, []int64{1, 3})
+		assert.Equal(t, b.GBSeconds >= 2*0.010, true)
 	}()
 	m.Invoke(cloud(), 2048, []port.Delivery{{Body: make([]byte, 50<<10)}}, func(port.Ports) {
 		for start := threadTime(); threadTime()-start < 10*time.Millisecond; {
@@ -153,7 +153,7 @@ func TestBillHasTheDocumentedNames(t *testing.T) {
 	m := New()
 	m.Request()
 	text, err := json.Marshal(m.Bill())
-	pt.OK(t, err)
+	assert.OK(t, err)
 	for _, field := range []string{
 		`"usd":0.0000035`, `"sqs_requests":`, `"dynamodb_write_units":`, `"dynamodb_read_units":`,
 		`"s3_puts":`, `"s3_gets":`, `"lambda_invocations":`, `"lambda_gb_seconds":`, `"gateway_requests":1`,

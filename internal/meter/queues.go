@@ -19,7 +19,7 @@ func (c queues) Send(ctx context.Context, messages ...port.Message) error {
 		text := 0
 		for _, m := range batch {
 			text += shape.Text(m.Body)
-			c.bill.BytesSent += int64(len(m.Body))
+			c.bill.sent(m.To.Component, m.Body)
 		}
 		c.bill.SQSRequests += units(text, sqsChunk)
 		total += text
@@ -39,7 +39,7 @@ func (c queues) SendAfter(ctx context.Context, delay time.Duration, message port
 	c.bill.timerRequests += 2*chunks + 1
 	c.bill.SQSRequests += 3*chunks + 1
 	c.bill.SQSMessages += 2
-	c.bill.BytesSent += int64(len(message.Body))
+	c.bill.sent(message.To.Component, message.Body)
 	c.bill.invoke(forwarderMB, 0, sqsLatency+time.Duration(2*text)*byteLatency)
 	c.wait(sqsLatency, 1, text)
 	c.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/port"
 )
 
 // Watch says how Await looks at a topology.
@@ -54,7 +55,7 @@ func (o *Operator) Complete(ctx context.Context, receipts []plan.Receipt, watch 
 // Await returns once the submissions have been taken and the topology is
 // quiet, or with the reason why it never will be.
 func (o *Operator) Await(ctx context.Context, receipts []plan.Receipt, watch Watch) error {
-	began := o.Ports.Clock.Now().UnixNano()
+	var afresh Afresh
 	for {
 		// In this order: whatever was queued shows in the heads that are read after.
 		var err error
@@ -72,7 +73,7 @@ func (o *Operator) Await(ctx context.Context, receipts []plan.Receipt, watch Wat
 			err = watch.Look(tasks)
 		}
 		if err == nil {
-			err = Stuck(since(tasks, began))
+			err = Stuck(afresh.Hide(tasks))
 		}
 		if err != nil || empty && quiet {
 			return err
@@ -103,16 +104,28 @@ func (o *Operator) queuesEmpty(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// since returns the tasks without the troubles that they last met before a
-// time. Their cause may have been mended, so a run lets them try once more.
-func since(tasks []Task, at int64) []Task {
+// Afresh hides the troubles that tasks had when a wait began. Their cause may
+// have been mended, so each is let try once more. The zero value is ready.
+type Afresh struct{ first map[port.Task]*head.Head }
+
+// Hide returns the tasks without the troubles that they had at the first call.
+func (a *Afresh) Hide(tasks []Task) []Task {
+	if a.first == nil {
+		a.first = map[port.Task]*head.Head{}
+		for _, t := range tasks {
+			a.first[t.Task] = t.Head
+		}
+	}
 	tasks = slices.Clone(tasks)
 	for i, t := range tasks {
-		h := *t.Head
-		if h.Retry != nil && h.Counts.ErrorTime < at {
+		h, first := *t.Head, a.first[t.Task]
+		if first == nil {
+			continue
+		}
+		if h.Retry != nil && h.Counts.Failed == first.Counts.Failed {
 			h.Retry = &head.Retry{Next: h.Retry.Next}
 		}
-		if status := &h.Spout.Status; status.Failing != 0 && status.FailedAt < at {
+		if status := &h.Spout.Status; status.Failing != 0 && status.FailedAt == first.Spout.Status.FailedAt {
 			status.Blocked = ""
 		}
 		tasks[i].Head = &h

@@ -20,7 +20,7 @@ const backupMagic = "stormless backup\n"
 
 var (
 	coverFormat = format.Format{Name: "backup", Kind: 'B', Version: 1}
-	sheetFormat = format.Format{Name: "task in a backup", Kind: 'K', Version: 1}
+	sheetFormat = format.Format{Name: "task in a backup", Kind: 'J', Version: 1}
 )
 
 type cover struct {

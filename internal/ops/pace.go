@@ -10,7 +10,7 @@ import (
 // Pace waits until a submission has been taken, or returns why it never will be.
 // It is for plan.Feed, in an embedded run.
 func (s *Session) Pace(ctx context.Context, receipt plan.Receipt) error {
-	began := s.Ports.Clock.Now().UnixNano()
+	var afresh Afresh
 	quick, slow := time.NewTicker(5*time.Millisecond), time.NewTicker(s.Watch.Every)
 	defer quick.Stop()
 	defer slow.Stop()
@@ -28,7 +28,7 @@ func (s *Session) Pace(ctx context.Context, receipt plan.Receipt) error {
 				err = s.Watch.Look(tasks)
 			}
 			if err == nil {
-				err = Stuck(since(tasks, began))
+				err = Stuck(afresh.Hide(tasks))
 			}
 			if err != nil {
 				return err

@@ -165,7 +165,7 @@ func (s *Session) awaitCalls(ctx context.Context, components []*plan.Component) 
 
 // until reads the heads again and again, until done says so or fails.
 func (s *Session) until(ctx context.Context, done func([]Task) (bool, error)) error {
-	began := s.Ports.Clock.Now().UnixNano()
+	var afresh Afresh
 	for {
 		_, tasks, err := s.Tasks(ctx)
 		if err == nil && s.Watch.Look != nil {
@@ -174,7 +174,7 @@ func (s *Session) until(ctx context.Context, done func([]Task) (bool, error)) er
 		if err != nil {
 			return err
 		}
-		if ok, err := done(since(tasks, began)); ok || err != nil {
+		if ok, err := done(afresh.Hide(tasks)); ok || err != nil {
 			return err
 		}
 		if err := s.Watch.pass(ctx); err != nil {

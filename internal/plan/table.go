@@ -149,7 +149,10 @@ func (c *Cells[V]) Set(f Frame, key []byte, v V) {
 	Check(err)
 	CheckKey(key[:len(key)-c.Suffix])
 	CheckValue(data)
-	o.Space.Set(key, data)
+	// The step checks all of a task's state, but only once the call has returned.
+	if o.Space.Set(key, data); o.Space.Size() > MaxState {
+		tooLarge("a task's state", o.Space.Size(), MaxState)
+	}
 }
 
 // Delete removes a key.

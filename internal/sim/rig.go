@@ -123,13 +123,14 @@ const maxDrain = 6 * time.Hour
 // Drain runs until all input is processed, moving the clock only past waits
 // such as back-off and linger, or returns why it never will be.
 func (r *Rig) Drain(ctx context.Context) error {
+	var afresh ops.Afresh
 	for end := r.Clock.Now().Add(maxDrain); r.Clock.Now().Before(end); r.Clock.Set(r.next()) {
 		if err := r.Run(ctx); err != nil {
 			return err
 		}
 		quiet, tasks, err := r.Quiet(ctx)
 		if err == nil {
-			err = ops.Stuck(tasks)
+			err = ops.Stuck(afresh.Hide(tasks))
 		}
 		if err != nil || quiet && r.Cloud.Queued() == 0 && len(r.suspended) == 0 {
 			return err

@@ -23,11 +23,11 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of the simulation")
 	seeds     = flag.Uint64("seeds", 240, "how many seeds to simulate")
-	trace     = flag.Bool("trace", false, "print every port call")
+	trace     = flag.Bool("calls", false, "print every port call")
 )
 
 // scenarios take the seeds in turn. Their number is prime to those of sim.Budgets.
-var scenarios = []func(*world){streams, calls, windows, messages, streams}
+var scenarios = []func(*world){streams, calls, transactions, streams, windows, messages, transactions}
 
 func TestSimulation(t *testing.T) {
 	struck := map[fault.Kind]int{}
@@ -41,7 +41,7 @@ func TestSimulation(t *testing.T) {
 			}
 		})
 		if !passed {
-			t.Fatalf("seed %d failed; repeat it with: go test ./internal/sim -run Simulation -seeds 1 -seed %[1]d -trace", seed)
+			t.Fatalf("seed %d failed; repeat it with: go test ./internal/sim -run Simulation -seeds 1 -seed %[1]d -calls", seed)
 		}
 	}
 	for _, kind := range fault.All.Each() {
@@ -156,7 +156,7 @@ func (w *world) submit(do func(plan.Intake) error) {
 func rows[K, V any](w *world, name string, visit func(task int, key K, v V)) {
 	table, err := w.Table(name)
 	w.must(err)
-	w.must(w.Spaces(w.Context(), table, nil, func(task int, space *state.Space) error {
+	w.must(w.Spaces(w.Context(), table, func(task int, space *state.Space) error {
 		keys := plan.Must(tuple.KeysFor[K]())
 		values := plan.Must(plan.Must(tuple.For[V]()).Evolve(space.Schema.Values))
 		for key, value := range space.All() {

@@ -18,16 +18,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/text"
 	"github.com/stormless/stormless/pkg/tuple"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func opener(file []byte) text.Opener {
 	return func(offset int64) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(file[offset:])), nil }
@@ -36,7 +30,7 @@ func opener(file []byte) text.Opener {
 // readAll reads piece by piece, storing the cursor in between, and stops after every stopEvery-th line.
 func readAll(t testing.TB, open text.Opener, at text.Cursor, o text.Options, stopEvery int64) (lines []string, _ text.Cursor, err error) {
 	t.Helper()
-	codec, first := must(tuple.For[text.Cursor]()), at.Line
+	codec, first := assert.Must(tuple.For[text.Cursor]()), at.Line
 	for done := false; !done && err == nil; {
 		at, done, err = text.Read(open, at, o, func(l text.Line) bool {
 			if lines = append(lines, string(l.Text)); l.TooLong {
@@ -47,7 +41,7 @@ func readAll(t testing.TB, open text.Opener, at text.Cursor, o text.Options, sto
 			}
 			return stopEvery == 0 || l.Number%stopEvery != 0
 		})
-		at = must(codec.Decode(must(codec.Append(nil, at))))
+		at = assert.Must(codec.Decode(assert.Must(codec.Append(nil, at))))
 	}
 	return lines, at, err
 }
@@ -62,10 +56,10 @@ func reference(content string) (lines []string) {
 func zip(content []byte, level, memberSize int) []byte {
 	var file bytes.Buffer
 	for member := range slices.Chunk(content, memberSize) {
-		w := must(gzip.NewWriterLevel(&file, level))
+		w := assert.Must(gzip.NewWriterLevel(&file, level))
 		w.Name = "log.txt"
-		must(w.Write(member))
-		must(0, w.Close())
+		assert.Must(w.Write(member))
+		assert.Must(0, w.Close())
 	}
 	return file.Bytes()
 }
@@ -82,7 +76,7 @@ func prose(size int) string {
 }
 
 func encoded(e encoding.Encoding, content string) []byte {
-	return must(e.NewEncoder().Bytes([]byte(content)))
+	return assert.Must(e.NewEncoder().Bytes([]byte(content)))
 }
 
 func TestPiecesAddUpToTheWholeFile(t *testing.T) {

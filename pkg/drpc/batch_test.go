@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/call"
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/plan"
@@ -145,12 +146,12 @@ func expect(graph []node, argument part) string {
 func check(t *testing.T, graph []node, options ...topologytest.Option) {
 	run := topologytest.Start(t, build(graph), options...)
 	rig := plan.Held(run)
-	caller := must(rig.Caller("sum"))
+	caller := assert.Must(rig.Caller("sum"))
 	caller.Random = rand.NewChaCha8([32]byte{byte(len(graph))})
 	arguments := []part{{1000, 0}, {7, len(graph)}, {0, 0}, {50, 2}, {-300, 0}}
 	var calls []call.Call
 	for _, argument := range arguments {
-		calls = append(calls, must(caller.Start(t.Context(), call.Request{Argument: must(call.Encode(argument))})))
+		calls = append(calls, assert.Must(caller.Start(t.Context(), call.Request{Argument: assert.Must(call.Encode(argument))})))
 	}
 	run.Drain()
 	for i, c := range calls {
@@ -231,10 +232,10 @@ func TestAnExpiredCallStopsCosting(t *testing.T) {
 
 	run := topologytest.Start(t, top)
 	rig := plan.Held(run)
-	caller := must(rig.Caller("slow"))
-	c := must(caller.Start(t.Context(), call.Request{Argument: []byte("x")}))
+	caller := assert.Must(rig.Caller("slow"))
+	c := assert.Must(caller.Start(t.Context(), call.Request{Argument: []byte("x")}))
 	for batchState(t, run) == nil {
-		must(rig.Step(t.Context()))
+		assert.Must(rig.Step(t.Context()))
 	}
 	// The call is half done when its time runs out.
 	rig.Clock.Set(c.Deadline)
@@ -246,11 +247,4 @@ func TestAnExpiredCallStopsCosting(t *testing.T) {
 	if open := batchState(t, run); open != nil || slices.Contains(handled, "x") || rig.Cloud.Queued() > 0 {
 		t.Errorf("after its deadline, the call ran %q and left %v and %d messages", handled, open, rig.Cloud.Queued())
 	}
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }

@@ -66,7 +66,7 @@ func ExampleQuery() {
 		return t
 	}
 
-	data := must(os.MkdirTemp("", "query"))
+	data, _ := os.MkdirTemp("", "query")
 	defer os.RemoveAll(data)
 	cli.Run(context.Background(), wordcount(), []string{"run", "--data", data}, strings.NewReader("cat\ndog\ncat\neel\n"), os.Stdout, os.Stdout)
 	command(wordcount(), "call", "--data", data, "total", "cat dog")

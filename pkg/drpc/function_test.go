@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/call"
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/pkg/aggregate"
@@ -91,7 +92,7 @@ func TestTheFirstReplyStandsAndLargeOnesExpire(t *testing.T) {
 			t.Errorf("the reply of %d bytes is %.10q", n, got)
 		}
 	}
-	stored := func() []string { return must(plan.Held(run).Ports.Blobs.List(t.Context(), call.Replies(""))) }
+	stored := func() []string { return assert.Must(plan.Held(run).Ports.Blobs.List(t.Context(), call.Replies(""))) }
 	if len(stored()) != 1 {
 		t.Errorf("only the reply that lost should be left, not %q", stored())
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/manifest"
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/internal/testserver"
@@ -105,7 +106,8 @@ func TestDeployedASecretIsReadFromAWS(t *testing.T) {
 }
 
 func TestTheAWSConfigurationIsShared(t *testing.T) {
-	first := testserver.Aim(t, "http://127.0.0.1:1")
+	testserver.Aim(t, "http://127.0.0.1:1")
+	first := assert.Must(setting.AWS(t.Context()))
 	if second, err := setting.AWS(t.Context()); err != nil || second.Credentials != first.Credentials {
 		t.Errorf("it was loaded twice, or failed: %v", err)
 	}

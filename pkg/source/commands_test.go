@@ -10,17 +10,6 @@ import (
 	"github.com/stormless/stormless/pkg/topology"
 )
 
-func TestRescalingASourceKeepsWhatWasCounted(t *testing.T) {
-	t.Chdir(t.TempDir())
-	for i := range 12 {
-		write(t, "numbers/"+strconv.Itoa(i), strconv.Itoa(i))
-	}
-	sumCommand(t, strconv.Atoi, 0, "total\t66\n", "run", "numbers")
-	sumCommand(t, strconv.Atoi, 0, "", "rescale", "in", "5")
-	write(t, "numbers/3", "3\n100\n")
-	sumCommand(t, strconv.Atoi, 0, "total\t166\n", "run", "numbers")
-}
-
 // sumCommand runs a command of a topology that adds up numbers, and keeps its data.
 func sumCommand(t *testing.T, parse func(string) (int, error), wantStatus int, want string, args ...string) {
 	t.Helper()

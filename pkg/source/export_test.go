@@ -8,3 +8,5 @@ func SplitFrom(t *testing.T, size int64) {
 	minRange = size
 	t.Cleanup(func() { minRange = before })
 }
+
+var Deaggregate = deaggregate

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/ops"
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/pkg/source"
@@ -69,9 +70,7 @@ func outcomes(run *topologytest.Run) (acks []int, fails []string) {
 }
 
 func underChaos(t *testing.T, test func(*testing.T, topologytest.Option)) {
-	for seed := range uint64(8) {
-		t.Run(fmt.Sprint("seed ", seed+1), func(t *testing.T) { test(t, topologytest.Chaos(seed+1)) })
-	}
+	assert.Seeds(t, 8, func(t *testing.T, seed uint64) { test(t, topologytest.Chaos(seed)) })
 }
 
 func TestEachMessageIsAckedOrFailedOnce(t *testing.T) {

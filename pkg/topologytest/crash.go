@@ -28,9 +28,6 @@ func (r *Run) Crash(component string, at Point) {
 	if r.rig.Plan.Component(component) == nil {
 		r.t.Fatalf("this topology has no spout or bolt %q", component)
 	}
-	// The first write of a new topology is not a commit: it stores the task counts.
-	_, _, err := r.rig.Tasks(background)
-	r.must(err)
 	r.rig.Faults.Plant(at.kind, fault.Point{Function: component, Call: at.call})
 	r.crashes = true
 }

@@ -72,6 +72,7 @@ func Start(t testing.TB, top *topology.Topology, options ...Option) *Run {
 	var err error
 	r.rig, err = sim.New(r.tapped(top), s.engine)
 	r.must(err)
+	r.must(r.rig.Revive(background, 0))
 	r.rig.Faults.Seed(s.engine.Seed, s.faults)
 	plan.Fill(r, r.rig)
 	t.Cleanup(r.close)
@@ -94,6 +95,7 @@ func (r *Run) close() {
 func (r *Run) Deploy(top *topology.Topology) {
 	r.t.Helper()
 	r.must(r.rig.Deploy(r.tapped(top)))
+	r.must(r.rig.Revive(background, 0))
 }
 
 // Drain runs until all input is processed. It moves the clock only as far as

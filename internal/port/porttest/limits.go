@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/port"
 )
 
@@ -19,10 +20,10 @@ func whatAWSRefusesIsRefused(t *testing.T, s Subject) {
 		{To: port.Task{Component: "a/b"}, Body: body},
 		{To: port.Task{Component: Count, Index: -1}, Body: body},
 	} {
-		Is(t, s.Queues.Send(ctx, port.Message{To: task, Body: body}, m), port.ErrInvalid)
-		Is(t, s.Queues.SendAfter(ctx, 0, m), port.ErrInvalid)
+		assert.Is(t, s.Queues.Send(ctx, port.Message{To: task, Body: body}, m), port.ErrInvalid)
+		assert.Is(t, s.Queues.SendAfter(ctx, 0, m), port.ErrInvalid)
 	}
-	Equal(t, backlog(t, s, Count), 0)
+	assert.Equal(t, backlog(t, s, Count), 0)
 
 	for _, key := range []port.Key{
 		{Partition: "p"},
@@ -31,27 +32,27 @@ func whatAWSRefusesIsRefused(t *testing.T, s Subject) {
 		{Partition: strings.Repeat("p", 2049), Sort: "s"},
 		{Partition: "p", Sort: strings.Repeat("s", 1025)},
 	} {
-		Is(t, s.Table.Put(ctx, port.Item{Key: key, Version: 1}), port.ErrInvalid)
-		Is(t, s.Table.Delete(ctx, key), port.ErrInvalid)
-		Is(t, errorOf(s.Table.Get(ctx, key)), port.ErrInvalid)
-		Is(t, errorOf(s.Table.Await(ctx, key, 0)), port.ErrInvalid)
-		Is(t, errorOf(s.Table.Add(ctx, port.Addition{Key: key, Adder: "a"})), port.ErrInvalid)
+		assert.Is(t, s.Table.Put(ctx, port.Item{Key: key, Version: 1}), port.ErrInvalid)
+		assert.Is(t, s.Table.Delete(ctx, key), port.ErrInvalid)
+		assert.Is(t, errorOf(s.Table.Get(ctx, key)), port.ErrInvalid)
+		assert.Is(t, errorOf(s.Table.Await(ctx, key, 0)), port.ErrInvalid)
+		assert.Is(t, errorOf(s.Table.Add(ctx, port.Addition{Key: key, Adder: "a"})), port.ErrInvalid)
 	}
-	Is(t, s.Table.Put(ctx, port.Item{Key: head}), port.ErrInvalid)
-	Is(t, s.Table.Put(ctx, port.Item{Key: head, Version: 1, Data: make([]byte, port.MaxItem+1)}), port.ErrInvalid)
-	Is(t, errorOf(s.Table.Add(ctx, port.Addition{Key: tree, Adder: "a"}, port.Addition{Key: tree, Adder: "b"})), port.ErrInvalid)
-	Is(t, errorOf(s.Table.List(ctx, "")), port.ErrInvalid)
+	assert.Is(t, s.Table.Put(ctx, port.Item{Key: head}), port.ErrInvalid)
+	assert.Is(t, s.Table.Put(ctx, port.Item{Key: head, Version: 1, Data: make([]byte, port.MaxItem+1)}), port.ErrInvalid)
+	assert.Is(t, errorOf(s.Table.Add(ctx, port.Addition{Key: tree, Adder: "a"}, port.Addition{Key: tree, Adder: "b"})), port.ErrInvalid)
+	assert.Is(t, errorOf(s.Table.List(ctx, "")), port.ErrInvalid)
 
 	for _, name := range []string{"", "\xff", strings.Repeat("n", 1025)} {
-		Is(t, s.Blobs.Put(ctx, port.Blob{Name: name}), port.ErrInvalid)
-		Is(t, s.Blobs.Delete(ctx, name), port.ErrInvalid)
-		Is(t, errorOf(s.Blobs.Get(ctx, name)), port.ErrInvalid)
+		assert.Is(t, s.Blobs.Put(ctx, port.Blob{Name: name}), port.ErrInvalid)
+		assert.Is(t, s.Blobs.Delete(ctx, name), port.ErrInvalid)
+		assert.Is(t, errorOf(s.Blobs.Get(ctx, name)), port.ErrInvalid)
 	}
 }
 
 func emptyCallsSucceed(t *testing.T, s Subject) {
 	ctx := t.Context()
-	OK(t, errors.Join(
+	assert.OK(t, errors.Join(
 		s.Queues.Send(ctx), s.Queues.Release(ctx, 0),
 		errorOf(s.Table.Get(ctx)), errorOf(s.Table.Add(ctx)), s.Table.Delete(ctx),
 		s.Blobs.Put(ctx), errorOf(s.Blobs.Get(ctx)), s.Blobs.Delete(ctx),

@@ -2,12 +2,8 @@
 package porttest
 
 import (
-	"bytes"
-	"errors"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/stormless/stormless/internal/port"
 )
@@ -69,30 +65,6 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 		{"EmptyCallsSucceed", emptyCallsSucceed},
 	} {
 		t.Run(promise.name, func(t *testing.T) { promise.check(t, open(t)) })
-	}
-}
-
-// OK stops the test on an error.
-func OK(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Is stops the test unless err wraps want.
-func Is(t testing.TB, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Fatalf("got error %v, want %v", err, want)
-	}
-}
-
-// Equal stops the test on a difference.
-func Equal[T any](t testing.TB, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmp.Comparer(bytes.Equal)); diff != "" {
-		t.Fatalf("(-want +got)\n%.2000s", diff)
 	}
 }
 

@@ -5,12 +5,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/port"
 )
 
 func send(t *testing.T, s Subject, index int, dedup, body string) {
 	t.Helper()
-	OK(t, s.Queues.Send(t.Context(), port.Message{To: port.Task{Component: Count, Index: index}, Dedup: dedup, Body: []byte(body)}))
+	assert.OK(t, s.Queues.Send(t.Context(), port.Message{To: port.Task{Component: Count, Index: index}, Dedup: dedup, Body: []byte(body)}))
 }
 
 // drain receives and finishes all that a component can be given.
@@ -29,7 +30,7 @@ func drain(t *testing.T, s Subject, component string) (all []port.Delivery) {
 func backlog(t *testing.T, s Subject, component string) int {
 	t.Helper()
 	n, err := s.Queues.Backlog(t.Context(), component)
-	OK(t, err)
+	assert.OK(t, err)
 	return n
 }
 
@@ -40,10 +41,10 @@ func taskGetsItsMessagesInOrder(t *testing.T, s Subject) {
 		send(t, s, 7, "", want[i])
 	}
 	got := drain(t, s, Count)
-	Equal(t, Bodies(got), want)
+	assert.Equal(t, Bodies(got), want)
 	for i, d := range got {
-		Equal(t, d.To, port.Task{Component: Count, Index: 7})
-		Equal(t, d.Receives, 1)
+		assert.Equal(t, d.To, port.Task{Component: Count, Index: 7})
+		assert.Equal(t, d.Receives, 1)
 		if age := s.Clock.Now().Sub(d.Sent).Abs(); age > time.Minute {
 			t.Fatalf("sent %v from now", age)
 		}
@@ -58,31 +59,31 @@ func taskInFlightBlocksOnlyItself(t *testing.T, s Subject) {
 	first := s.Receive(Count)
 	send(t, s, 0, "", "second")
 	send(t, s, 1, "", "other")
-	Equal(t, backlog(t, s, Count), 3)
-	Equal(t, backlog(t, s, Split), 0)
-	Equal(t, Bodies(drain(t, s, Count)), []string{"other"})
+	assert.Equal(t, backlog(t, s, Count), 3)
+	assert.Equal(t, backlog(t, s, Split), 0)
+	assert.Equal(t, Bodies(drain(t, s, Count)), []string{"other"})
 	s.Finish(first...)
-	Equal(t, Bodies(drain(t, s, Count)), []string{"second"})
-	Equal(t, backlog(t, s, Count), 0)
+	assert.Equal(t, Bodies(drain(t, s, Count)), []string{"second"})
+	assert.Equal(t, backlog(t, s, Count), 0)
 }
 
 func releasedMessageComesBackTheSame(t *testing.T, s Subject) {
 	send(t, s, 0, "", "a")
 	send(t, s, 0, "", "b")
 	first := s.Receive(Count)
-	OK(t, s.Queues.Release(t.Context(), 0, first...))
+	assert.OK(t, s.Queues.Release(t.Context(), 0, first...))
 	second := s.Receive(Count)
-	Equal(t, Bodies(second), []string{"a", "b"})
-	Equal(t, second[1].Sequence, first[1].Sequence)
-	Equal(t, second[1].Receives, 2)
+	assert.Equal(t, Bodies(second), []string{"a", "b"})
+	assert.Equal(t, second[1].Sequence, first[1].Sequence)
+	assert.Equal(t, second[1].Receives, 2)
 
 	s.Finish(second[0])
-	OK(t, s.Queues.Release(t.Context(), 2*time.Second, second[1]))
-	Equal(t, len(s.Receive(Count)), 0)
+	assert.OK(t, s.Queues.Release(t.Context(), 2*time.Second, second[1]))
+	assert.Equal(t, len(s.Receive(Count)), 0)
 	s.Pass(2 * time.Second)
-	Equal(t, Bodies(drain(t, s, Count)), []string{"b"})
-	OK(t, s.Queues.Release(t.Context(), 0, first...)) // too late, and harmless
-	Equal(t, len(s.Receive(Count)), 0)
+	assert.Equal(t, Bodies(drain(t, s, Count)), []string{"b"})
+	assert.OK(t, s.Queues.Release(t.Context(), 0, first...)) // too late, and harmless
+	assert.Equal(t, len(s.Receive(Count)), 0)
 }
 
 func repeatToOneTaskIsDropped(t *testing.T, s Subject) {
@@ -90,12 +91,12 @@ func repeatToOneTaskIsDropped(t *testing.T, s Subject) {
 	send(t, s, 0, "id", "repeat")
 	send(t, s, 0, "", "twin")
 	send(t, s, 0, "", "twin")
-	Equal(t, Bodies(drain(t, s, Count)), []string{"first", "twin", "twin"})
+	assert.Equal(t, Bodies(drain(t, s, Count)), []string{"first", "twin", "twin"})
 	if !s.Lacks.DedupAfterDelete {
 		send(t, s, 0, "id", "late repeat")
 	}
 	send(t, s, 1, "id", "another task")
-	Equal(t, Bodies(drain(t, s, Count)), []string{"another task"})
+	assert.Equal(t, Bodies(drain(t, s, Count)), []string{"another task"})
 }
 
 func wideAndLargeSendsArriveWhole(t *testing.T, s Subject) {
@@ -108,24 +109,24 @@ func wideAndLargeSendsArriveWhole(t *testing.T, s Subject) {
 		}
 		messages, want[m.To] = append(messages, m), m.Body
 	}
-	OK(t, s.Queues.Send(t.Context(), messages...))
+	assert.OK(t, s.Queues.Send(t.Context(), messages...))
 	all := append(drain(t, s, Split), drain(t, s, Count)...)
 	for _, d := range all {
 		got[d.To] = d.Body
 	}
-	Equal(t, len(all), len(messages))
-	Equal(t, got, want)
+	assert.Equal(t, len(all), len(messages))
+	assert.Equal(t, got, want)
 }
 
 func delayedMessageIsNeverEarly(t *testing.T, s Subject) {
 	m := port.Message{To: port.Task{Component: Count, Index: 3}, Dedup: `tick:"1"`, Body: binary(port.MaxBody)}
-	OK(t, s.Queues.SendAfter(t.Context(), 24*time.Hour, port.Message{To: m.To, Body: []byte("much later")}))
-	OK(t, s.Queues.SendAfter(t.Context(), 2*time.Second, m))
+	assert.OK(t, s.Queues.SendAfter(t.Context(), 24*time.Hour, port.Message{To: m.To, Body: []byte("much later")}))
+	assert.OK(t, s.Queues.SendAfter(t.Context(), 2*time.Second, m))
 	s.Pass(0)
-	Equal(t, len(s.Receive(Count)), 0)
+	assert.Equal(t, len(s.Receive(Count)), 0)
 	s.Pass(2 * time.Second)
 	got := drain(t, s, Count)
-	Equal(t, len(got), 1)
-	Equal(t, got[0].To, m.To)
-	Equal(t, got[0].Body, m.Body)
+	assert.Equal(t, len(got), 1)
+	assert.Equal(t, got[0].To, m.To)
+	assert.Equal(t, got[0].Body, m.Body)
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/port"
 )
 
@@ -23,7 +24,7 @@ var (
 func get(t *testing.T, s Subject, keys ...port.Key) []port.Item {
 	t.Helper()
 	items, err := s.Table.Get(t.Context(), keys...)
-	OK(t, err)
+	assert.OK(t, err)
 	return items
 }
 
@@ -37,23 +38,23 @@ func race(t *testing.T, s Subject, n int, write func(i int) error) {
 	for i := range n {
 		writers.Go(func() error { return write(i) })
 	}
-	OK(t, writers.Wait())
+	assert.OK(t, writers.Wait())
 }
 
 func putNeedsThePreviousVersion(t *testing.T, s Subject) {
 	ctx := t.Context()
 	first := port.Item{Key: head, Version: 1, Data: binary(300), Expires: s.Clock.Now().Add(time.Hour).Truncate(time.Second)}
-	Is(t, s.Table.Put(ctx, port.Item{Key: head, Version: 2}), port.ErrConflict)
-	OK(t, s.Table.Put(ctx, first))
-	Is(t, s.Table.Put(ctx, first), port.ErrConflict)
-	Is(t, s.Table.Put(ctx, port.Item{Key: head, Version: 3}), port.ErrConflict)
-	Equal(t, get(t, s, head, tree, head), []port.Item{first, {Key: tree}, first})
+	assert.Is(t, s.Table.Put(ctx, port.Item{Key: head, Version: 2}), port.ErrConflict)
+	assert.OK(t, s.Table.Put(ctx, first))
+	assert.Is(t, s.Table.Put(ctx, first), port.ErrConflict)
+	assert.Is(t, s.Table.Put(ctx, port.Item{Key: head, Version: 3}), port.ErrConflict)
+	assert.Equal(t, get(t, s, head, tree, head), []port.Item{first, {Key: tree}, first})
 
-	OK(t, s.Table.Put(ctx, port.Item{Key: head, Version: 2}))
-	Equal(t, get(t, s, head), []port.Item{{Key: head, Version: 2}})
-	OK(t, s.Table.Delete(ctx, head, tree))
-	Equal(t, get(t, s, head), []port.Item{{Key: head}})
-	OK(t, s.Table.Put(ctx, first))
+	assert.OK(t, s.Table.Put(ctx, port.Item{Key: head, Version: 2}))
+	assert.Equal(t, get(t, s, head), []port.Item{{Key: head, Version: 2}})
+	assert.OK(t, s.Table.Delete(ctx, head, tree))
+	assert.Equal(t, get(t, s, head), []port.Item{{Key: head}})
+	assert.OK(t, s.Table.Put(ctx, first))
 }
 
 func largestItemFits(t *testing.T, s Subject) {
@@ -65,8 +66,8 @@ func largestItemFits(t *testing.T, s Subject) {
 	if s.Lacks.RawItemSizes {
 		item.Data = item.Data[:port.MaxItem/4*3-4096]
 	}
-	OK(t, s.Table.Put(t.Context(), item))
-	Equal(t, get(t, s, item.Key), []port.Item{item})
+	assert.OK(t, s.Table.Put(t.Context(), item))
+	assert.Equal(t, get(t, s, item.Key), []port.Item{item})
 }
 
 func oneOfRacingPutsWins(t *testing.T, s Subject) {
@@ -84,15 +85,15 @@ func oneOfRacingPutsWins(t *testing.T, s Subject) {
 		}
 		return err
 	})
-	Equal(t, wins.Load(), 1)
+	assert.Equal(t, wins.Load(), 1)
 }
 
 func additionCountsOnceAndWraps(t *testing.T, s Subject) {
 	add := func(adder string, step, amount, want uint64) {
 		t.Helper()
 		sums, err := s.Table.Add(t.Context(), port.Addition{Key: tree, Adder: adder, Step: step, Amount: amount})
-		OK(t, err)
-		Equal(t, sums, []uint64{want})
+		assert.OK(t, err)
+		assert.Equal(t, sums, []uint64{want})
 	}
 	add("count/0", 0, 5, 5)
 	add("count/0", 0, 5, 5)
@@ -103,10 +104,10 @@ func additionCountsOnceAndWraps(t *testing.T, s Subject) {
 	add("s", 1, 7, 3)
 
 	sums, err := s.Table.Add(t.Context(), port.Addition{Key: head, Adder: "s", Amount: 8}, port.Addition{Key: tree, Adder: "s", Step: 2, Amount: 1})
-	OK(t, err)
-	Equal(t, sums, []uint64{8, 4})
-	Equal(t, get(t, s, tree), []port.Item{{Key: tree, Sum: 4}})
-	OK(t, s.Table.Delete(t.Context(), tree))
+	assert.OK(t, err)
+	assert.Equal(t, sums, []uint64{8, 4})
+	assert.Equal(t, get(t, s, tree), []port.Item{{Key: tree, Sum: 4}})
+	assert.OK(t, s.Table.Delete(t.Context(), tree))
 	add("s", 1, 2, 2)
 }
 
@@ -115,7 +116,7 @@ func racingAdditionsAllCount(t *testing.T, s Subject) {
 		_, err := s.Table.Add(t.Context(), port.Addition{Key: tree, Adder: strconv.Itoa(i / 2), Step: 1, Amount: 1})
 		return err
 	})
-	Equal(t, get(t, s, tree)[0].Sum, 16)
+	assert.Equal(t, get(t, s, tree)[0].Sum, 16)
 }
 
 func listIsOnePartitionInOrder(t *testing.T, s Subject) {
@@ -124,28 +125,28 @@ func listIsOnePartitionInOrder(t *testing.T, s Subject) {
 		want = append(want, port.Item{Key: port.Key{Partition: "p", Sort: sort}, Version: 1, Data: binary(280 << 10)})
 	}
 	for _, i := range []int{2, 0, 3, 1} {
-		OK(t, s.Table.Put(t.Context(), want[i]))
+		assert.OK(t, s.Table.Put(t.Context(), want[i]))
 	}
-	OK(t, s.Table.Put(t.Context(), port.Item{Key: port.Key{Partition: "pp", Sort: "1"}, Version: 1}))
+	assert.OK(t, s.Table.Put(t.Context(), port.Item{Key: port.Key{Partition: "pp", Sort: "1"}, Version: 1}))
 	got, err := s.Table.List(t.Context(), "p")
-	OK(t, err)
-	Equal(t, got, want)
+	assert.OK(t, err)
+	assert.Equal(t, got, want)
 	got, err = s.Table.List(t.Context(), "none")
-	OK(t, err)
-	Equal(t, len(got), 0)
+	assert.OK(t, err)
+	assert.Equal(t, len(got), 0)
 }
 
 func awaitReturnsOnlyALaterVersion(t *testing.T, s Subject) {
-	OK(t, s.Table.Put(t.Context(), port.Item{Key: head, Version: 1}))
+	assert.OK(t, s.Table.Put(t.Context(), port.Item{Key: head, Version: 1}))
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	_, err := s.Table.Await(ctx, head, 1)
-	Is(t, err, context.DeadlineExceeded)
+	assert.Is(t, err, context.DeadlineExceeded)
 
 	reply := port.Item{Key: head, Version: 2, Data: []byte("reply")}
 	written := make(chan error)
 	go func() { written <- s.Table.Put(t.Context(), reply) }()
 	got, err := s.Table.Await(t.Context(), head, 1)
-	OK(t, errors.Join(err, <-written))
-	Equal(t, got, reply)
+	assert.OK(t, errors.Join(err, <-written))
+	assert.Equal(t, got, reply)
 }

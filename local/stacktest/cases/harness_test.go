@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/local/stacktest"
 )
 
@@ -28,17 +29,17 @@ type probe struct {
 func TestTheHarnessPlaysAWS(t *testing.T) {
 	t.Parallel()
 	account := bed.Config(t)
-	orders := must(sqs.NewFromConfig(account).CreateQueue(t.Context(), &sqs.CreateQueueInput{
+	orders := assert.Must(sqs.NewFromConfig(account).CreateQueue(t.Context(), &sqs.CreateQueueInput{
 		QueueName: aws.String("probe-orders"), Attributes: map[string]string{"VisibilityTimeout": "90"},
 	}))
-	must(s3.NewFromConfig(account).CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: aws.String("probe-logs")}))
+	assert.Must(s3.NewFromConfig(account).CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: aws.String("probe-logs")}))
 	p := &probe{Stack: bed.Deploy(t, stacktest.Options{Package: "./testdata/probe"})}
 
 	t.Run("objects and the user's queue", func(t *testing.T) {
 		for _, o := range [][2]string{{p.Bucket, "in/a b"}, {p.Bucket, "unwatched"}, {"probe-logs", "day=1/x"}} {
-			must(s3.NewFromConfig(p.Config()).PutObject(t.Context(), &s3.PutObjectInput{Bucket: &o[0], Key: &o[1], Body: strings.NewReader("text")}))
+			assert.Must(s3.NewFromConfig(p.Config()).PutObject(t.Context(), &s3.PutObjectInput{Bucket: &o[0], Key: &o[1], Body: strings.NewReader("text")}))
 		}
-		must(sqs.NewFromConfig(p.Config()).SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: orders.QueueUrl, MessageBody: aws.String("an order")}))
+		assert.Must(sqs.NewFromConfig(p.Config()).SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: orders.QueueUrl, MessageBody: aws.String("an order")}))
 		log := strings.Join(p.await(t, "", 5), "\n")
 		for text, want := range map[string]int{"s3:TestEvent": 2, `"key":"in/a+b"`: 1, `"key":"day%3D1/x"`: 1, "orders: an order": 1} {
 			if got := strings.Count(log, text); got != want {
@@ -92,9 +93,9 @@ func TestTheHarnessPlaysAWS(t *testing.T) {
 
 func (p *probe) testGateway(t *testing.T) {
 	post := func(path string, sign bool) (int, string) {
-		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, p.URL+path, strings.NewReader("\xff\x00")))
+		request := assert.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, p.URL+path, strings.NewReader("\xff\x00")))
 		if config := p.Config(); sign {
-			if err := v4.NewSigner().SignHTTP(t.Context(), must(config.Credentials.Retrieve(t.Context())), request, "UNSIGNED-PAYLOAD", "execute-api", config.Region, time.Now()); err != nil {
+			if err := v4.NewSigner().SignHTTP(t.Context(), assert.Must(config.Credentials.Retrieve(t.Context())), request, "UNSIGNED-PAYLOAD", "execute-api", config.Region, time.Now()); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -103,9 +104,9 @@ func (p *probe) testGateway(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer response.Body.Close()
-		return response.StatusCode, response.Header.Get("Seen") + " " + string(must(io.ReadAll(response.Body)))
+		return response.StatusCode, response.Header.Get("Seen") + " " + string(assert.Must(io.ReadAll(response.Body)))
 	}
-	described := must(cloudformation.NewFromConfig(p.Config()).DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: &p.Name}))
+	described := assert.Must(cloudformation.NewFromConfig(p.Config()).DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: &p.Name}))
 	for _, o := range described.Stacks[0].Outputs {
 		if *o.OutputValue != p.Outputs[*o.OutputKey] || *o.OutputKey == "TopologyUrl" && *o.OutputValue != p.URL {
 			t.Errorf("a client finds %s in the output %s", *o.OutputValue, *o.OutputKey)
@@ -124,7 +125,7 @@ func (p *probe) testGateway(t *testing.T) {
 
 func (p *probe) send(t *testing.T, bodies ...string) {
 	for _, body := range bodies {
-		must(sqs.NewFromConfig(p.Config()).SendMessage(t.Context(), &sqs.SendMessageInput{
+		assert.Must(sqs.NewFromConfig(p.Config()).SendMessage(t.Context(), &sqs.SendMessageInput{
 			QueueUrl: aws.String(p.Outputs["TopologyQueues"] + "task.fifo"), MessageBody: &body,
 			MessageGroupId: aws.String("0"), MessageDeduplicationId: aws.String(rand.Text()),
 		}))
@@ -171,10 +172,3 @@ type complaints struct {
 }
 
 func (c *complaints) Errorf(format string, args ...any) { c.text += fmt.Sprintf(format, args...) }
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/local/stacktest"
 )
 
@@ -23,14 +24,14 @@ func TestDeployedPageviewsCountsEachInputOnce(t *testing.T) {
 	const bucket = "pageviews-logs"
 	requests := func(n int) []byte { return []byte(strings.Repeat("GET /index.html 200\r\n\r\n", n)) }
 	put := func(cfg aws.Config, bucket, key string, content []byte) {
-		must(s3.NewFromConfig(cfg).PutObject(t.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: &key, Body: bytes.NewReader(content)}))
+		assert.Must(s3.NewFromConfig(cfg).PutObject(t.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: &key, Body: bytes.NewReader(content)}))
 	}
 	account := bed.Config(t)
-	must(s3.NewFromConfig(account).CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: aws.String(bucket)}))
+	assert.Must(s3.NewFromConfig(account).CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: aws.String(bucket)}))
 	put(account, bucket, "logs/before the deploy", requests(50000))
 	put(account, bucket, "unwatched/log", requests(200000))
-	queue := must(sqs.NewFromConfig(account).CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: aws.String("pageviews-requests")})).QueueUrl
-	arn := must(sqs.NewFromConfig(account).GetQueueAttributes(t.Context(), &sqs.GetQueueAttributesInput{
+	queue := assert.Must(sqs.NewFromConfig(account).CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: aws.String("pageviews-requests")})).QueueUrl
+	arn := assert.Must(sqs.NewFromConfig(account).GetQueueAttributes(t.Context(), &sqs.GetQueueAttributesInput{
 		QueueUrl: queue, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameQueueArn},
 	})).Attributes["QueueArn"]
 
@@ -49,7 +50,7 @@ func TestDeployedPageviewsCountsEachInputOnce(t *testing.T) {
 	t.Run("plain and gzipped logs, dropped in either bucket", func(t *testing.T) {
 		var zipped bytes.Buffer
 		w := gzip.NewWriter(&zipped)
-		must(w.Write(requests(4000)))
+		assert.Must(w.Write(requests(4000)))
 		if err := w.Close(); err != nil {
 			t.Fatal(err)
 		}
@@ -75,7 +76,7 @@ func TestDeployedPageviewsCountsEachInputOnce(t *testing.T) {
 	})
 	t.Run("the user's queue", func(t *testing.T) {
 		for range 3 {
-			must(sqs.NewFromConfig(s.Config()).SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: queue, MessageBody: aws.String(string(requests(2)))}))
+			assert.Must(sqs.NewFromConfig(s.Config()).SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: queue, MessageBody: aws.String(string(requests(2)))}))
 		}
 		expect(t, 6)
 	})

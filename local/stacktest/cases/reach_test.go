@@ -14,6 +14,7 @@ import (
 
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/local/stacktest"
 	"github.com/stormless/stormless/pkg/drpc"
 )
@@ -78,16 +79,16 @@ func TestDeployedReachAnswersOverHTTPS(t *testing.T) {
 func signed(t *testing.T, s *stacktest.Stack, line, body string, headers ...string) (status int, reply string, header http.Header) {
 	t.Helper()
 	method, target, _ := strings.Cut(line, " ")
-	r, config, sum := must(http.NewRequestWithContext(t.Context(), method, target, strings.NewReader(body))), s.Config(), sha256.Sum256([]byte(body))
+	r, config, sum := assert.Must(http.NewRequestWithContext(t.Context(), method, target, strings.NewReader(body))), s.Config(), sha256.Sum256([]byte(body))
 	for _, h := range headers {
 		name, value, _ := strings.Cut(h, ": ")
 		r.Header.Set(name, value)
 	}
-	err := v4.NewSigner().SignHTTP(t.Context(), must(config.Credentials.Retrieve(t.Context())), r, hex.EncodeToString(sum[:]), "execute-api", config.Region, time.Now())
+	err := v4.NewSigner().SignHTTP(t.Context(), assert.Must(config.Credentials.Retrieve(t.Context())), r, hex.EncodeToString(sum[:]), "execute-api", config.Region, time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}
-	response := must(config.HTTPClient.Do(r))
+	response := assert.Must(config.HTTPClient.Do(r))
 	defer response.Body.Close()
-	return response.StatusCode, string(must(io.ReadAll(response.Body))), response.Header
+	return response.StatusCode, string(assert.Must(io.ReadAll(response.Body))), response.Header
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/manifest"
 	"github.com/stormless/stormless/local/stacktest"
@@ -25,8 +26,8 @@ import (
 func TestDeployedWordCountIsExact(t *testing.T) {
 	t.Parallel()
 	s := bed.Deploy(t, stacktest.Options{Package: "../../../examples/wordcount"})
-	goroot := strings.TrimSpace(string(must(exec.Command("go", "env", "GOROOT").Output())))
-	book := string(must(os.ReadFile(filepath.Join(goroot, "src", "testdata", "Isaac.Newton-Opticks.txt"))))
+	goroot := strings.TrimSpace(string(assert.Must(exec.Command("go", "env", "GOROOT").Output())))
+	book := string(assert.Must(os.ReadFile(filepath.Join(goroot, "src", "testdata", "Isaac.Newton-Opticks.txt"))))
 
 	// Each round adds the book once more, under a heading that makes it new input.
 	counts := map[string]int{}
@@ -74,7 +75,7 @@ func TestDeployedWordCountIsExact(t *testing.T) {
 		if s.Calls()[stacktest.Call{Function: "count", Action: "dynamodb:UpdateItem"}] == 0 {
 			t.Error("no share was ever added to a tree")
 		}
-		for _, item := range must(dynamodb.NewFromConfig(s.Config()).Scan(t.Context(), &dynamodb.ScanInput{TableName: &s.Table})).Items {
+		for _, item := range assert.Must(dynamodb.NewFromConfig(s.Config()).Scan(t.Context(), &dynamodb.ScanInput{TableName: &s.Table})).Items {
 			if partition := item[manifest.PartitionKey].(*types.AttributeValueMemberS).Value; strings.HasPrefix(partition, head.Trees("")) {
 				t.Errorf("a tree is left in %s", partition)
 			}
