@@ -10,7 +10,9 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"time"
 
+	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
@@ -53,7 +55,9 @@ func Start(t *topology.Topology) error {
 	case name == plan.TimerFunction:
 		lambda.StartHandlerFunc(timer(ports.Queues))
 	case name == plan.JanitorFunction:
-		lambda.Start(ops.New(e, ports).Round)
+		lambda.Start(janitor(ops.New(e, ports), stack.Table, os.Stdout))
+	case name == plan.DeployerFunction:
+		lambda.Start(cfn.LambdaWrap(deployer(&ops.Session{Operator: ops.New(e, ports), Watch: ops.Watch{Every: time.Second}})))
 	case name == plan.GatewayFunction:
 		lambda.StartHandlerFunc(proxy(gateway.New(&ops.Session{Operator: ops.New(e, ports)}, slog.Default())))
 	case p.Feeder(name) != nil:

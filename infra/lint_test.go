@@ -30,6 +30,7 @@ func addNag(app awscdk.App, s stacks) {
 			suppress("SQS3", "A redrive policy would reorder a task's messages. The engine parks poison itself, and the janitor revives timers."),
 			suppress("S1", "Access logs need a second bucket, and would be written for every blob of the engine's."),
 			suppress("IAM5", "Blobs are named at run time, so they are granted by prefix.", `/^Resource::<.*Bucket.*\.Arn>\/.+\*$/`),
+			suppress("IAM5", "The deployer must reach the queues of components that only the program before had.", `/^Resource::arn:.*:sqs:.*-\*$/`),
 			suppress("IAM4", "The CDK's own handler for bucket notifications logs through this policy.", `/AWSLambdaBasicExecutionRole$/`),
 			suppress("APIG1", "Access logs need a role that is one setting for the whole account, and paths hold users' keys."),
 			suppress("APIG6", "Execution logs need that same role."),

@@ -19,6 +19,9 @@ import (
 func (t *Topology) addMonitoring(functions []manifest.Function) {
 	var ages, failures, invocations, durations, troubles []awscloudwatch.IMetric
 	for _, f := range functions {
+		if f.Trigger == manifest.Deploy {
+			continue // Its failure is the deploy's.
+		}
 		scope, function := t.scopeOf(f.Name), t.functions[f.Name]
 		labelled := &awscloudwatch.MetricOptions{Label: &f.Name}
 		failures = append(failures, function.MetricErrors(labelled))
@@ -43,15 +46,15 @@ func (t *Topology) addMonitoring(functions []manifest.Function) {
 		}
 	}
 	for _, m := range []struct{ name, meaning string }{
-		{"Parked", "Tuples were parked. The command 'dead-letters list' gives their causes."},
-		{"Gaps", "Messages between two tasks were lost. The command 'status' says where."},
-		{"Blocked", "A task or a batch cannot go on. The command 'status' says why."},
+		{manifest.MetricParked, "Tuples were parked. The command 'dead-letters list' gives their causes."},
+		{manifest.MetricGaps, "Messages between two tasks were lost. The command 'status' says where."},
+		{manifest.MetricBlocked, "A task or a batch cannot go on. The command 'status' says why."},
 	} {
 		metric := awscloudwatch.NewMetric(&awscloudwatch.MetricProps{
-			Namespace:     jsii.String("Stormless"),
+			Namespace:     jsii.String(manifest.MetricNamespace),
 			MetricName:    &m.name,
-			DimensionsMap: &map[string]*string{"Stack": t.Table.TableName()},
-			Statistic:     jsii.String("Sum"),
+			DimensionsMap: &map[string]*string{manifest.MetricDimension: t.Table.TableName()},
+			Statistic:     jsii.String("Maximum"),
 		})
 		troubles = append(troubles, metric)
 		t.alarm(t.Construct, m.name, metric, 1, m.meaning)

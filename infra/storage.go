@@ -14,10 +14,6 @@ import (
 	"github.com/stormless/stormless/internal/port"
 )
 
-// visibilityMargin is how many seconds a message stays hidden after its
-// function must have ended. It is short, as a crash stalls the task that long.
-const visibilityMargin = 30
-
 func (t *Topology) addStorage(expiries []manifest.Expiry) {
 	table := &awsdynamodb.TableProps{
 		PartitionKey:                     &awsdynamodb.Attribute{Name: jsii.String(manifest.PartitionKey), Type: awsdynamodb.AttributeType_STRING},
@@ -57,7 +53,7 @@ func (t *Topology) addQueues(functions []manifest.Function) {
 	t.queuePrefix = *path + "-" + *instance + "-"
 
 	for _, f := range functions {
-		props := &awssqs.QueueProps{VisibilityTimeout: seconds(f.TimeoutSeconds + visibilityMargin)}
+		props := &awssqs.QueueProps{VisibilityTimeout: seconds(f.TimeoutSeconds + manifest.VisibilityMarginSeconds)}
 		switch f.Trigger {
 		case manifest.Tasks:
 			// There is no redrive policy: it would reorder a task's messages.

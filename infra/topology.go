@@ -121,6 +121,7 @@ func (t *Topology) declare() error {
 			return fmt.Errorf("function %q: %w", f.Name, err)
 		}
 	}
+	t.guardDeploys(m)
 	t.addMonitoring(m.Functions)
 
 	t.output(manifest.OutputTable, t.Table.TableName())

@@ -245,3 +245,20 @@ func TestMistakesAreNamed(t *testing.T) {
 		}()
 	}
 }
+
+func TestNothingChangesBeforeTheDeployerAdmitsIt(t *testing.T) {
+	s := synthesized(t).wordcount
+	for _, kind := range []string{function, queue, mapping} {
+		for id, text := range s.resources(kind) {
+			if waits := strings.Contains(text, `"TopologyAdmit`); waits == strings.Contains(id, "deployer") {
+				t.Errorf("%s waits for the deployer: %v", id, waits)
+			}
+		}
+	}
+	for id, text := range s.resources("AWS::CloudFormation::CustomResource") {
+		if after := strings.Count(text, "fnFunction"); strings.Contains(id, "Adopt") && after != len(s.resources(function)) {
+			t.Errorf("%s comes after %d functions", id, after)
+		}
+	}
+	s.has(t, 2, "AWS::CloudFormation::CustomResource", object{"Wiring": assertions.Match_AnyValue()})
+}

@@ -31,6 +31,7 @@ func (t *Topology) addTrigger(f manifest.Function) error {
 		t.schedule(f)
 	case manifest.HTTP:
 		t.route(f)
+	case manifest.Deploy: // See guardDeploys.
 	default:
 		return fmt.Errorf("its trigger %q is unknown: use one version of Stormless for the topology and the CDK app", f.Trigger)
 	}

@@ -188,7 +188,7 @@ func (r *Runner) failure([]ops.Task) error {
 
 func (r *Runner) janitor(ctx context.Context) {
 	r.every(ctx, ops.JanitorPeriod, func() (err error) {
-		r.metered(deploy.SmallMemoryMB, nil, func(ports port.Ports) { err = plan.Held(r).With(ports).Round(ctx) })
+		r.metered(deploy.SmallMemoryMB, nil, func(ports port.Ports) { _, err = plan.Held(r).With(ports).Round(ctx) })
 		return err
 	})
 }

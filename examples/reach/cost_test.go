@@ -19,6 +19,7 @@ import (
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/internal/port"
 	"github.com/stormless/stormless/internal/sim"
+	"github.com/stormless/stormless/internal/testserver/served"
 )
 
 // These tests look inside the engine, at what calls cost and hold.
@@ -141,7 +142,7 @@ func BenchmarkFiveMillionFollowers(b *testing.B) {
 func BenchmarkServe(b *testing.B) {
 	for _, callers := range []int{1, 64} {
 		b.Run(strconv.Itoa(callers)+" callers", func(b *testing.B) {
-			url := serve(b) + "/drpc/reach/www.tiwtter.com"
+			url := served.Start(b, reach()) + "/drpc/reach/www.tiwtter.com"
 			client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}}
 			defer client.CloseIdleConnections()
 			latencies := make([]time.Duration, b.N)

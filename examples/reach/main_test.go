@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/stormless/stormless/internal/assert"
+	"github.com/stormless/stormless/internal/testserver/served"
 	"github.com/stormless/stormless/pkg/cli"
 	"github.com/stormless/stormless/pkg/drpc"
 	"github.com/stormless/stormless/pkg/topologytest"
@@ -72,7 +72,7 @@ func TestGraphFiles(t *testing.T) {
 }
 
 func TestServe(t *testing.T) {
-	address := serve(t)
+	address := served.Start(t, reach())
 	for argument, want := range reaches {
 		if got := get(t, http.DefaultClient, address+"/drpc/reach/"+url.PathEscape(argument)); got != fmt.Sprint(want) {
 			t.Errorf("%s reaches %s, want %d", argument, got, want)
@@ -82,7 +82,7 @@ func TestServe(t *testing.T) {
 
 func TestConcurrentCallsEachGetTheirOwnAnswer(t *testing.T) {
 	want := useRandomGraph(t)
-	client := drpc.NewClient(serve(t), aws.Config{})
+	client := drpc.NewClient(served.Start(t, reach()), aws.Config{})
 	var callers sync.WaitGroup
 	for url, want := range want {
 		callers.Go(func() {
@@ -127,28 +127,6 @@ func useRandomGraph(t testing.TB) map[string]int {
 	}
 	useGraph(t, assert.Must(json.Marshal(g)))
 	return want
-}
-
-// serve runs the serve command until the test ends, and returns its address.
-func serve(t testing.TB) string {
-	ctx, stop := context.WithCancel(context.Background())
-	log, stderr := io.Pipe()
-	var running sync.WaitGroup
-	running.Go(func() {
-		defer stderr.Close()
-		if status := cli.Run(ctx, reach(), []string{"serve", "--addr", "127.0.0.1:0"}, nil, io.Discard, stderr); status != 0 {
-			t.Errorf("serve exits %d", status)
-		}
-	})
-	lines := bufio.NewReader(log)
-	first, _ := lines.ReadString('\n')
-	running.Go(func() { _, _ = io.Copy(t.Output(), lines) })
-	t.Cleanup(func() { http.DefaultClient.CloseIdleConnections(); stop(); running.Wait() })
-	_, address, found := strings.Cut(strings.TrimSpace(first), " on ")
-	if !found {
-		t.Fatalf("serve says %q", first)
-	}
-	return address
 }
 
 func get(t testing.TB, client *http.Client, url string) string {

@@ -22,7 +22,7 @@ const (
 	// TaskTimeout is how long one invocation of a component may take.
 	TaskTimeout = time.Minute
 	// VisibilityMargin is how much longer than that its messages stay hidden.
-	VisibilityMargin = 30 * time.Second
+	VisibilityMargin = manifest.VisibilityMarginSeconds * time.Second
 )
 
 // Describe returns the manifest of a plan that has been built.
@@ -36,7 +36,7 @@ func Describe(p *plan.Plan) manifest.Manifest {
 		all = append(all, c.Name)
 	}
 	m.Functions = append(m.Functions, feeders(p)...)
-	m.Functions = append(m.Functions, timer(all), halting(janitor(all), p))
+	m.Functions = append(m.Functions, timer(all), halting(janitor(all), p), deployer())
 	if f := gateway(p); len(f.Routes) > 0 {
 		m.Functions = append(m.Functions, f)
 	}

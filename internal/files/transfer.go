@@ -6,8 +6,11 @@ import (
 	"github.com/stormless/stormless/internal/port"
 )
 
+// Ledgers starts the names of all ledgers' blobs.
+const Ledgers = "files/"
+
 // LedgerPrefix starts the names of a source's ledger.
-func LedgerPrefix(source string) string { return "files/" + source + "/" }
+func LedgerPrefix(source string) string { return Ledgers + source + "/" }
 
 // LedgerPages returns a source's ledger, for RestoreLedger.
 func LedgerPages(ctx context.Context, blobs port.Blobs, source string) ([][]byte, error) {

@@ -1,6 +1,7 @@
 package head
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -89,9 +90,20 @@ func UpdateControl(ctx context.Context, table port.Table, change func(*Control) 
 			return control, nil
 		}
 		control.Revision = items[0].Version + 1
-		err = table.Put(ctx, port.Item{Key: ControlKey(), Version: control.Revision, Data: controlFormat.Marshal(control)})
+		err = PutOwn(ctx, table, port.Item{Key: ControlKey(), Version: control.Revision, Data: controlFormat.Marshal(control)})
 		if !errors.Is(err, port.ErrConflict) {
 			return control, err
 		}
 	}
+}
+
+// PutOwn is Put, except that a retry which fails against its own first attempt has succeeded.
+func PutOwn(ctx context.Context, table port.Table, item port.Item) error {
+	err := table.Put(ctx, item)
+	if errors.Is(err, port.ErrConflict) {
+		if stored, readErr := table.Get(ctx, item.Key); readErr == nil && stored[0].Version == item.Version && bytes.Equal(stored[0].Data, item.Data) {
+			return nil
+		}
+	}
+	return err
 }

@@ -16,6 +16,10 @@ const (
 	EnvQueues = "STORMLESS_QUEUES"
 )
 
+// VisibilityMarginSeconds is how long a message stays hidden after its function
+// must have ended. It is short, as a crash stalls the task that long.
+const VisibilityMarginSeconds = 30
+
 // TimerQueue ends the name of the one standard queue.
 const TimerQueue = "timers"
 
@@ -26,6 +30,22 @@ const (
 	OutputQueues = "Queues"
 	// OutputURL is the gateway's address, where there is one.
 	OutputURL = "Url"
+)
+
+// A deploy has two custom resources, which name their phase in a property.
+const (
+	PhaseProperty = "Phase"
+	Admit         = "Admit"
+	Adopt         = "Adopt"
+)
+
+// The metrics that the janitor writes. Their one dimension holds the table's name.
+const (
+	MetricNamespace = "Stormless"
+	MetricDimension = "Stack"
+	MetricParked    = "Parked"
+	MetricGaps      = "Gaps"
+	MetricBlocked   = "Blocked"
 )
 
 // The table's attributes.
@@ -63,6 +83,8 @@ const (
 	Objects Trigger = "objects"
 	// Queue is the user's own SQS queue, named by the function's QueueARN.
 	Queue Trigger = "queue"
+	// Deploy is CloudFormation, in each of the phases.
+	Deploy Trigger = "deploy"
 )
 
 // Function is one Lambda function and all that it may do.

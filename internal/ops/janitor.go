@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/port"
 )
 
@@ -15,15 +16,18 @@ const (
 )
 
 // Round is the janitor's work for one minute. It starts tasks that run on
-// timers, revives timers whose wake-up was lost, and each hour sweeps.
-func (o *Operator) Round(ctx context.Context) error {
-	if err := o.Revive(ctx, lateWake); err != nil {
-		return err
+// timers, revives timers whose wake-up was lost, and each hour sweeps. It
+// returns what needs an operator.
+func (o *Operator) Round(ctx context.Context) ([]Concern, error) {
+	control, tasks, err := o.Tasks(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if o.Ports.Clock.Now().Minute() != 0 {
-		return nil
+	now := o.Ports.Clock.Now()
+	if err = o.revive(ctx, control, tasks, lateWake); err == nil && now.Minute() == 0 {
+		err = o.Sweep(ctx)
 	}
-	return o.Sweep(ctx)
+	return Concerns(control, tasks, now), err
 }
 
 // Revive wakes each task that has not started, or has a timer later than late.
@@ -32,6 +36,10 @@ func (o *Operator) Revive(ctx context.Context, late time.Duration) error {
 	if err != nil {
 		return err
 	}
+	return o.revive(ctx, control, tasks, late)
+}
+
+func (o *Operator) revive(ctx context.Context, control head.Control, tasks []Task, late time.Duration) error {
 	if err := o.spreadHalt(ctx, tasks); err != nil {
 		return err
 	}

@@ -118,7 +118,7 @@ func (o *Operator) storedLayout(ctx context.Context) (l layout, version uint64, 
 }
 
 func (o *Operator) storeLayout(ctx context.Context, version uint64) error {
-	return o.Ports.Table.Put(ctx, port.Item{Key: head.LayoutKey(), Version: version + 1, Data: layoutFormat.Marshal(layoutOf(o.Plan))})
+	return head.PutOwn(ctx, o.Ports.Table, port.Item{Key: head.LayoutKey(), Version: version + 1, Data: layoutFormat.Marshal(layoutOf(o.Plan))})
 }
 
 // Recognize returns an error if the data is another topology's.

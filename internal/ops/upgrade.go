@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stormless/stormless/internal/files"
 	"github.com/stormless/stormless/internal/head"
@@ -128,6 +129,10 @@ func objection(to string, problems []string) error {
 	return refusal("%s, and nothing was changed:\n- %s", to, strings.Join(slices.Compact(problems), "\n- "))
 }
 
+// oldCodeLife is how long a function is taken to go on with the code that it
+// had, which would write under the old names once it was thawed.
+const oldCodeLife = 2 * time.Minute
+
 // Adopt carries out the renames and deletions of a program that was admitted, and records its layout.
 func (s *Session) Adopt(ctx context.Context) error {
 	old, version, err := s.storedLayout(ctx)
@@ -151,6 +156,9 @@ func (s *Session) Adopt(ctx context.Context) error {
 	op, err := s.begin(ctx, next.adopting(), admitting)
 	if err == nil {
 		err = op.change(ctx, func(c *head.Control) { c.Frozen, c.Operation.Moving = altered, true })
+	}
+	if gone := s.Ports.Clock.Now().Add(oldCodeLife); err == nil && s.Intake().World().Deployed() {
+		err = s.until(ctx, func([]Task) (bool, error) { return s.Ports.Clock.Now().After(gone), nil })
 	}
 	for _, name := range sorted(old.Components) {
 		if err == nil && next.alters(name) {

@@ -13,9 +13,10 @@ const MaxTasks = 1024
 
 // The functions that every stack may have beside its components'.
 const (
-	TimerFunction   = "timer"
-	JanitorFunction = "janitor"
-	GatewayFunction = "gateway"
+	TimerFunction    = "timer"
+	JanitorFunction  = "janitor"
+	GatewayFunction  = "gateway"
+	DeployerFunction = "deployer"
 )
 
 // Component is a spout or a bolt.
@@ -97,7 +98,7 @@ func (p *Plan) Add(name string, spout *Spout) *Component {
 	switch other := p.Component(name); {
 	case !componentName.MatchString(name):
 		c.Mistake("a name is at most 32 of a-z, 0-9 and '-', starting with a letter")
-	case slices.Contains([]string{TimerFunction, JanitorFunction, GatewayFunction, manifest.TimerQueue}, name):
+	case slices.Contains([]string{TimerFunction, JanitorFunction, GatewayFunction, DeployerFunction, manifest.TimerQueue}, name):
 		c.Mistake("the name is reserved")
 	case other != nil:
 		c.Mistake("the name was already taken at %s", other.Site)

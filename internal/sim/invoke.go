@@ -51,6 +51,11 @@ type timed struct{ context.Context }
 
 func (timed) Deadline() (time.Time, bool) { return time.Now().Add(deploy.TaskTimeout), true }
 
+func round(o *ops.Operator, ctx context.Context) error {
+	_, err := o.Round(ctx)
+	return err
+}
+
 func (r *Rig) janitor(ctx context.Context, round func(*ops.Operator, context.Context) error) error {
 	return r.invoke(ctx, plan.JanitorFunction, nil, func(e *engine.Engine, ports port.Ports) ([]port.Delivery, error) {
 		return nil, round(ops.New(e, ports), ctx)

@@ -67,7 +67,7 @@ func (r *Rig) Close() error {
 func (r *Rig) Step(ctx context.Context) (bool, error) {
 	if now := r.Clock.Now(); !now.Before(r.nextRound) {
 		r.nextRound = now.Truncate(ops.JanitorPeriod).Add(ops.JanitorPeriod)
-		if err := r.janitor(ctx, (*ops.Operator).Round); err != nil {
+		if err := r.janitor(ctx, round); err != nil {
 			return false, err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -127,6 +128,12 @@ func disarm(synthesized []byte, file string) error {
 		}
 		return properties["ServiceToken"] != nil
 	})
+	for _, r := range resources {
+		resource, _ := r.(map[string]any)
+		if after, ok := resource["DependsOn"].([]any); ok {
+			resource["DependsOn"] = slices.DeleteFunc(after, func(id any) bool { return resources[fmt.Sprint(id)] == nil })
+		}
+	}
 	data, err := json.Marshal(template)
 	if err != nil {
 		return err

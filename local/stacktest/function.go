@@ -155,7 +155,8 @@ func (in *instance) invoke(ctx context.Context, event, reply any) error {
 	}
 	// The emulator answers 200 for errors, as JSON, and for timeouts, as text.
 	var failure struct{ ErrorType, ErrorMessage string }
-	if response.StatusCode != http.StatusOK || json.Unmarshal(body, &failure) != nil || failure.ErrorType+failure.ErrorMessage != "" {
+	_ = json.Unmarshal(body, &failure) // A reply need not be an object.
+	if response.StatusCode != http.StatusOK || !json.Valid(body) || failure.ErrorType+failure.ErrorMessage != "" {
 		return fmt.Errorf("%s: %s", response.Status, body)
 	}
 	return json.Unmarshal(body, reply)

@@ -3,6 +3,7 @@ package stacktest
 import (
 	"context"
 	"encoding/pem"
+	"errors"
 	"io"
 	"log"
 	"math/rand/v2"
@@ -70,7 +71,7 @@ func startStack(t testing.TB, b *backend, d *deployment, options Options) *Stack
 	if err := os.WriteFile(s.caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.front.Certificate().Raw}), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := s.announceWatches(ctx); err != nil {
+	if err := errors.Join(s.announceDeploy(ctx), s.announceWatches(ctx)); err != nil {
 		t.Fatal(err)
 	}
 	for _, p := range s.pollers {

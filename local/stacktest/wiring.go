@@ -2,6 +2,7 @@ package stacktest
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ type wiring struct {
 	functions map[string]*functionSpec
 	mappings  []mapping
 	scheduled []string
+	custom    []customResource
 	watches   []watch
 	routes    []route
 	stage     string
@@ -38,6 +40,11 @@ type mapping struct {
 	function, queueARN string
 	batch, concurrency int
 	partialResponses   bool
+}
+
+type customResource struct {
+	id, function string
+	properties   map[string]any
 }
 
 type watch struct{ bucket, encodedPrefix, queueARN string }
@@ -70,7 +77,7 @@ func (t *template) wiring() (wiring, error) {
 	if len(named) == 0 {
 		return w, errors.New("the stack holds no topology")
 	}
-	return w, errors.Join(w.readPolicies(t), w.readMappings(t, named), w.readSchedules(t, named), w.readWatches(t), w.readRoutes(t, named))
+	return w, errors.Join(w.readPolicies(t), w.readMappings(t, named), w.readSchedules(t, named), w.readCustom(t, named), w.readWatches(t), w.readRoutes(t, named))
 }
 
 func (w *wiring) readPolicies(t *template) error {
@@ -121,6 +128,18 @@ func (w *wiring) readSchedules(t *template, named names) error {
 		for _, target := range r.Targets {
 			if name, ok := named[target.Arn]; ok && r.ScheduleExpression != "" {
 				w.scheduled = append(w.scheduled, name)
+			}
+		}
+	}
+	return err
+}
+
+func (w *wiring) readCustom(t *template, named names) error {
+	resources, err := resourcesOf[map[string]any](t, "AWS::CloudFormation::CustomResource")
+	for _, phase := range []string{manifest.Admit, manifest.Adopt} {
+		for id, properties := range resources {
+			if name, ok := named[fmt.Sprint(properties["ServiceToken"])]; ok && properties[manifest.PhaseProperty] == phase {
+				w.custom = append(w.custom, customResource{id, name, properties})
 			}
 		}
 	}

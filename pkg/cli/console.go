@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"fmt"
 	"net/http"
 
+	"github.com/stormless/stormless/internal/dashboard"
 	"github.com/stormless/stormless/internal/opsapi"
 )
 
@@ -12,9 +12,7 @@ import (
 // gateway.Guard, which lets other sites do nothing but link to /.
 func (p *program) console(t *target) http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, "%s is running.\n", p.plan.Name)
-	})
+	mux.Handle("/", dashboard.Handler())
 	mux.Handle(opsapi.Prefix, opsapi.Handler(t.Session))
 	return mux
 }

@@ -34,8 +34,8 @@ func lineCount(each func(line string)) *topology.Topology {
 type typed struct {
 	args, stdin string
 	status      int
-	// stdout is all that it prints, and stderr a part.
-	stdout, stderr string
+	// stdout is all that it prints, unless shows gives a part. stderr is a part.
+	stdout, shows, stderr string
 }
 
 // typeIn runs commands in order, in a folder that holds a few files.
@@ -54,6 +54,9 @@ func typeIn(t *testing.T, commands ...typed) {
 		}
 		var stdout, stderr strings.Builder
 		status := cli.Run(t.Context(), lineCount(func(string) {}), strings.Fields(c.args), stdin, &stdout, &stderr)
+		if c.stdout += c.shows; c.shows != "" && strings.Contains(stdout.String(), c.shows) {
+			c.stdout = stdout.String()
+		}
 		if status != c.status || stdout.String() != c.stdout || !strings.Contains(stderr.String(), c.stderr) {
 			t.Errorf("%q exited with %d, printed %q and said %q; want %d, %q and %q", c.args, status, &stdout, &stderr, c.status, c.stdout, c.stderr)
 		}

@@ -1,6 +1,7 @@
 package cases_test
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"maps"
@@ -20,6 +21,7 @@ import (
 	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/opsapi"
 	"github.com/stormless/stormless/local/stacktest"
 )
 
@@ -68,6 +70,31 @@ func TestDeployedWordCountIsExact(t *testing.T) {
 		defer s.DropResponses(0)
 		defer killAtWork(t, s, "lines", "split", "count")()
 		expect(t, s.Run(t, "run", round(t)))
+	})
+	t.Run("rescaled under load", func(t *testing.T) {
+		for _, tasks := range []string{"3", "16"} {
+			t.Run(tasks, func(t *testing.T) {
+				s.Run(t, "send", "lines", round(t))
+				s.Run(t, "rescale", "count", tasks)
+			})
+		}
+		expect(t, s.Run(t, "run"))
+		assert.Says(t, s.Run(t, "status"), "count      16", "Nothing needs attention")
+	})
+	t.Run("backed up into a data folder", func(t *testing.T) {
+		backup, data := filepath.Join(t.TempDir(), "backup"), t.TempDir()
+		s.Run(t, "state", "export", backup)
+		binary := s.Command(t.Context()).Path
+		assert.OK(t, exec.Command(binary, "state", "import", backup, "--data", data).Run())
+		expect(t, string(assert.Must(exec.Command(binary, "state", "counts", "--data", data).Output())))
+	})
+	t.Run("seen through serve", func(t *testing.T) {
+		server := s.Command(t.Context(), "serve", "--addr", "127.0.0.1:0")
+		said := bufio.NewReader(assert.Must(server.StderrPipe()))
+		assert.OK(t, server.Start())
+		t.Cleanup(func() { _ = server.Wait() }) // The end of the test's context kills it.
+		_, address, _ := strings.Cut(strings.TrimSpace(assert.Must(said.ReadString('\n'))), " on ")
+		assert.Equal(t, assert.Must(opsapi.Client{URL: address}.Status(t.Context())).Components[2].Tasks, 16)
 	})
 	t.Run("every tree is complete", func(t *testing.T) {
 		s.Idle(t)
