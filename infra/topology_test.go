@@ -256,8 +256,10 @@ func TestNothingChangesBeforeTheDeployerAdmitsIt(t *testing.T) {
 		}
 	}
 	for id, text := range s.resources("AWS::CloudFormation::CustomResource") {
-		if after := strings.Count(text, "fnFunction"); strings.Contains(id, "Adopt") && after != len(s.resources(function)) {
-			t.Errorf("%s comes after %d functions", id, after)
+		for before := range s.resources(function) {
+			if strings.Contains(id, "Adopt") && !strings.Contains(text, `"`+before+`"`) {
+				t.Errorf("%s does not wait for %s", id, before)
+			}
 		}
 	}
 	s.has(t, 2, "AWS::CloudFormation::CustomResource", object{"Wiring": assertions.Match_AnyValue()})

@@ -1,6 +1,7 @@
 package stacktest
 
 import (
+	"cmp"
 	"encoding/json"
 	"encoding/xml"
 	"net/http"
@@ -27,9 +28,9 @@ type request struct {
 
 // input holds the fields of interest from every JSON service.
 type input struct {
-	QueueURL, ReceiptHandle string
-	Entries                 []struct{ ReceiptHandle string }
-	WaitTimeSeconds         int
+	QueueURL, QueueName, ReceiptHandle string
+	Entries                            []struct{ ReceiptHandle string }
+	WaitTimeSeconds                    int
 
 	itemInput
 	KeyConditionExpression    string
@@ -114,7 +115,7 @@ func (c *request) receipts() []string {
 func (c *request) accesses(account string) []access {
 	switch c.service {
 	case "sqs":
-		return []access{{action: "sqs:" + strings.TrimSuffix(c.operation, "Batch"), resource: arn("sqs", account, path.Base(c.input.QueueURL))}}
+		return []access{{action: "sqs:" + strings.TrimSuffix(c.operation, "Batch"), resource: arn("sqs", account, cmp.Or(c.input.QueueName, path.Base(c.input.QueueURL)))}}
 	case "dynamodb":
 		return c.tableAccesses(account)
 	case "s3":
