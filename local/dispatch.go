@@ -32,8 +32,10 @@ func (r *Runner) dispatch(ctx context.Context) {
 	for {
 		crowded := false
 		for _, task := range r.ready() {
-			if crowded = !cores.admit(r.busy()); crowded {
-				break
+			// A spout's steps cannot overlap, so all else would come to wait for one that was held back.
+			if c := r.plan.Component(task.Component); (c == nil || c.Spout == nil) && !cores.admit(r.busy()) {
+				crowded = true
+				continue
 			}
 			if in := r.begin(task); in != nil {
 				cores.lastStart = in.started

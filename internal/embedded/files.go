@@ -10,8 +10,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/stormless/stormless/internal/port"
 )
@@ -31,6 +34,19 @@ type fileBlobs struct {
 
 	mu    sync.RWMutex
 	names map[string]bool
+	// fresh holds some blobs that were written and not yet read, as most are read once and soon.
+	fresh      map[string][]byte
+	freshBytes int
+}
+
+const maxFresh = 24 << 20
+
+// takeFresh is called with the lock held.
+func (s *fileBlobs) takeFresh(name string) ([]byte, bool) {
+	data, found := s.fresh[name]
+	delete(s.fresh, name)
+	s.freshBytes -= len(data)
+	return data, found
 }
 
 func openFileBlobs(dir string) (*fileBlobs, error) {
@@ -41,7 +57,7 @@ func openFileBlobs(dir string) (*fileBlobs, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &fileBlobs{dir: dir, names: map[string]bool{}}
+	s := &fileBlobs{dir: dir, names: map[string]bool{}, fresh: map[string][]byte{}}
 	for _, entry := range entries {
 		switch path := filepath.Join(dir, entry.Name()); filepath.Ext(path) {
 		case tempSuffix: // left by a kill
@@ -76,22 +92,29 @@ func (s *fileBlobs) path(name string) string {
 }
 
 func (s *fileBlobs) put(blobs []port.Blob) error {
-	var err error
-	written := 0
-	for _, blob := range blobs {
-		if err = s.write(blob); err != nil {
-			break
-		}
-		written++
+	// The file system makes writes that wait together share its commits.
+	var writes errgroup.Group
+	writes.SetLimit(16)
+	written := make([]bool, len(blobs))
+	for i, blob := range blobs {
+		writes.Go(func() error {
+			err := s.write(blob)
+			written[i] = err == nil
+			return err
+		})
 	}
-	err = errors.Join(err, syncFolder(s.dir))
+	err := errors.Join(writes.Wait(), syncFolder(s.dir))
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, blob := range blobs[:written] {
+	for i, blob := range blobs {
 		// A delete may have come between the rename and now.
-		if _, err := os.Stat(s.path(blob.Name)); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(s.path(blob.Name)); written[i] && !errors.Is(err, fs.ErrNotExist) {
 			s.names[blob.Name] = true
+			if s.takeFresh(blob.Name); s.freshBytes+len(blob.Data) <= maxFresh {
+				s.fresh[blob.Name] = slices.Clip(blob.Data)
+				s.freshBytes += len(blob.Data)
+			}
 		}
 	}
 	return cannotWrite(filepath.Dir(s.dir), err)
@@ -115,9 +138,13 @@ func (s *fileBlobs) write(blob port.Blob) error {
 }
 
 func (s *fileBlobs) get(name string) ([]byte, error) {
-	s.mu.RLock()
+	s.mu.Lock()
 	known := s.names[name]
-	s.mu.RUnlock()
+	data, fresh := s.takeFresh(name)
+	s.mu.Unlock()
+	if fresh {
+		return data, nil
+	}
 	if !known {
 		return nil, port.ErrMissing
 	}
@@ -135,12 +162,13 @@ func (s *fileBlobs) get(name string) ([]byte, error) {
 	return data, nil
 }
 
+// delete does not wait for the disk. What a power cut brings back is garbage, as after any crash.
 func (s *fileBlobs) delete(names []string) error {
 	var err error
 	for _, name := range names {
 		err = errors.Join(err, s.remove(name))
 	}
-	return cannotWrite(filepath.Dir(s.dir), errors.Join(err, syncFolder(s.dir)))
+	return cannotWrite(filepath.Dir(s.dir), err)
 }
 
 func (s *fileBlobs) remove(name string) error {
@@ -150,6 +178,7 @@ func (s *fileBlobs) remove(name string) error {
 		return err
 	}
 	delete(s.names, name)
+	s.takeFresh(name)
 	return nil
 }
 

@@ -45,7 +45,7 @@ func (s *step) enterBatch(p *wire.Parcel) {
 	b := &s.flow.batchFlow
 	*b = batchFlow{batch: p.Batch, root: s.plan.Root(p.Batch.Root), key: p.Batch.Root + "/" + p.Batch.ID, failed: p.Failed}
 	b.expired = p.Batch.Deadline != 0 && p.Batch.Deadline <= s.now()
-	s.opened = s.opened[:0]
+	s.closeTables()
 	if b.root == nil && !b.expired {
 		// Old and new code overlap during a deploy; the message waits for the new.
 		s.failure, s.cut = fmt.Errorf("this program does not know the batches of %q", p.Batch.Root), true
@@ -54,7 +54,7 @@ func (s *step) enterBatch(p *wire.Parcel) {
 	if p.Routed != 0 && p.Routed != s.tasks && !b.expired {
 		// Its gateway stalled for a whole rescale, and its shares would not add up.
 		s.call = call{}
-		_ = s.try(func([]byte) error { b.root.Fail(s, errRerouted); return nil }, nil) // At worst the call times out.
+		_ = s.try(func([]byte) error { b.root.Fail(&s.hand, errRerouted); return nil }) // At worst the call times out.
 		b.expired = true
 	}
 	if record, open := s.batches().Get([]byte(b.key)); open {
@@ -87,7 +87,7 @@ func (s *step) finishBatch(e *wire.Envelope, c *head.Cursor) bool {
 	}
 	if !b.failed {
 		s.call = call{envelope: e, parcel: c.Parcel}
-		if s.spent() || s.attempt(func([]byte) error { return s.component.Finish(s) }, nil) == waiting {
+		if s.spent() || s.attempt(func([]byte) error { return s.component.Finish(&s.hand) }) == waiting {
 			return false
 		}
 	}
@@ -101,7 +101,7 @@ func (s *step) leaveBatch(p *wire.Parcel, c *head.Cursor, done bool) {
 	if b.key == "" {
 		return
 	}
-	s.opened = s.opened[:0]
+	s.closeTables()
 	if b.stop != nil {
 		b.stop()
 	}

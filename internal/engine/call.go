@@ -20,6 +20,10 @@ type call struct {
 	envelope *wire.Envelope
 	parcel   int
 	at       wire.Position
+	// from is where the tuple starts. streak, unless nil, is the parcel, whose
+	// next tuples may follow it in the same try.
+	from   int
+	streak []byte
 	// data is the tuple, or the timer's key.
 	data []byte
 
@@ -29,9 +33,8 @@ type call struct {
 	letter    *head.Letter
 	letterKey []byte
 
-	// key is set once the handler has entered one.
-	keyed bool
-	key   []byte
+	// key is the one that the handler gave to Enter.
+	key []byte
 }
 
 // outcome is what became of a call.
@@ -45,13 +48,13 @@ const (
 	waiting
 )
 
-// attempt runs a handler until it succeeds or its failure is dealt with.
-func (s *step) attempt(handle plan.Handler, data []byte) outcome {
+// attempt runs a handler on the call's data until it succeeds or its failure is dealt with.
+func (s *step) attempt(handle plan.Handler) outcome {
 	s.calls++
 	for {
 		err := s.blame()
 		if err == nil {
-			err = s.try(handle, data)
+			err = s.try(handle)
 		}
 		if err == nil {
 			if s.head.Retry != nil && s.head.Retry.Call == s.callID() {
@@ -59,6 +62,7 @@ func (s *step) attempt(handle plan.Handler, data []byte) outcome {
 			}
 			return succeeded
 		}
+		s.call.streak = nil
 		if result, decided := s.judge(err); decided {
 			return result
 		}
@@ -66,14 +70,9 @@ func (s *step) attempt(handle plan.Handler, data []byte) outcome {
 }
 
 // try runs a handler once. If it fails, it leaves no emit and no change behind.
-func (s *step) try(handle plan.Handler, data []byte) error {
-	s.store.Begin()
-	s.out.begin(s.call.at.Label.Origin)
-	s.call.keyed, s.committing = false, false
-	size := s.store.Size()
-
-	err := guarded(handle, data)
-	if err == nil && s.store.Size() > max(size, plan.MaxState) {
+func (s *step) try(handle plan.Handler) error {
+	err := s.guarded(handle)
+	if err == nil && s.store.Grew() {
 		err = s.checkStateSize()
 	}
 	if err != nil {
@@ -81,9 +80,35 @@ func (s *step) try(handle plan.Handler, data []byte) error {
 		s.out.rollback()
 		s.deferred = s.deferred[:0]
 	}
-	if len(s.deferred) > 0 || s.flow.isolated {
-		s.afterCall()
+	s.afterCall()
+	return err
+}
+
+// guarded turns a handler's panic into an error. For as long as tuples simply
+// succeed, it goes on to the next of a streak, which becomes the call in hand.
+func (s *step) guarded(handle plan.Handler) (err error) {
+	returned := false
+	defer func() {
+		if !returned {
+			err = failure(recover())
+		}
+	}()
+	c, store, out := &s.call, s.store, s.out
+	for {
+		store.Begin()
+		out.begin(c.at.Label.Origin)
+		s.hand.Entered, s.committing = nil, false
+		if err = handle(c.data); err != nil || len(s.deferred) > 0 || s.flow.isolated || store.Size() > plan.MaxState {
+			break
+		}
+		end := wire.ShortEnd(c.streak, c.at.Offset)
+		if end == 0 || s.Room() <= 0 || s.overtime.Load() {
+			break
+		}
+		c.from, c.data, c.at.Offset = c.at.Offset, c.streak[c.at.Offset+1:end:end], end
+		s.head.Counts.Acked++
 	}
+	returned = true
 	return err
 }
 
@@ -99,21 +124,10 @@ func (s *step) afterCall() {
 }
 
 func (s *step) checkStateSize() error {
-	if size := s.store.Size() - s.letters().Size(); size > plan.MaxState {
-		return plan.OverLimit("a task's state", size, plan.MaxState)
+	if size := s.store.Size(); size > plan.MaxState && size-s.letters().Size() > plan.MaxState {
+		return plan.OverLimit("a task's state", size-s.letters().Size(), plan.MaxState)
 	}
 	return nil
-}
-
-func guarded(handle plan.Handler, data []byte) (err error) {
-	returned := false
-	defer func() {
-		if !returned {
-			err = failure(recover())
-		}
-	}()
-	err, returned = handle(data), true
-	return err
 }
 
 // failure returns the error that a panic stands for.
@@ -140,7 +154,7 @@ func userStack() string {
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if strings.HasSuffix(frame.Function, "engine.guarded") {
+		if strings.HasSuffix(frame.Function, "engine.(*step).guarded") {
 			break
 		}
 		if !strings.HasPrefix(frame.Function, "runtime.") && !plan.Ours(frame) {

@@ -67,16 +67,16 @@ func (s *step) judge(err error) (result outcome, decided bool) {
 
 // giveUp ends a call that has failed for good, unless there is no room to park it.
 func (s *step) giveUp(cause error, inBatch bool) bool {
-	keyed := s.call.keyed
+	key := s.hand.Entered
 	tell := func(do func()) bool {
-		return s.try(func([]byte) error { do(); return nil }, nil) == nil
+		return s.try(func([]byte) error { do(); return nil }) == nil
 	}
 	if inBatch {
 		s.flow.failed = true
 		if p, ok := errors.AsType[*panicked](cause); ok {
 			s.Logger().Error("a handler panicked and failed its batch", "cause", cause, "stack", p.stack)
 		}
-		if tell(func() { s.flow.root.Fail(s, cause) }) {
+		if tell(func() { s.flow.root.Fail(&s.hand, cause) }) {
 			return true
 		}
 	} else if spout := s.plan.Component(s.incoming.Spout); s.handsBackTo(spout) {
@@ -84,7 +84,7 @@ func (s *step) giveUp(cause error, inBatch bool) bool {
 			return true
 		}
 	}
-	s.call.keyed = keyed
+	s.hand.Entered = key
 	return s.parkCall(cause)
 }
 

@@ -10,15 +10,16 @@ import (
 
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/internal/state"
+	"github.com/stormless/stormless/internal/wire"
 	"github.com/stormless/stormless/pkg/ack"
 	"github.com/stormless/stormless/pkg/tuple"
 )
 
-// frame is what a step keeps for the methods of plan.Frame.
+// frame is what a step keeps for the methods of plan.Step.
 type frame struct {
-	scratch  plan.Scratch
+	hand     plan.Hand
 	incoming ack.Tree
-	opened   []*openedTable
+	opened   []*plan.Opened
 	deals    []deal
 	// deferred are changes to the head that wait for the call to succeed.
 	deferred   []func()
@@ -29,11 +30,6 @@ type frame struct {
 	firstCause string
 }
 
-type openedTable struct {
-	plan.Opened
-	table *plan.Table
-}
-
 // deal is a shuffle's state within a step.
 type deal struct {
 	to    *plan.Input
@@ -42,16 +38,13 @@ type deal struct {
 	bytes int
 }
 
-// Now implements plan.Frame.
+// Now implements plan.Step.
 func (s *step) Now() time.Time { return s.ports.Clock.Now() }
 
-// Rand implements plan.Frame.
+// Rand implements plan.Step.
 func (s *step) Rand() *rand.Rand { return s.random }
 
-// Scratch implements plan.Frame.
-func (s *step) Scratch() *plan.Scratch { return &s.scratch }
-
-// Emitting implements plan.Frame.
+// Emitting implements plan.Step.
 func (s *step) Emitting(on *plan.Stream) (debug bool) {
 	if on.From != s.component {
 		s.foreign("stream", on.Name, on.From)
@@ -59,24 +52,24 @@ func (s *step) Emitting(on *plan.Stream) (debug bool) {
 	return s.options.Debug
 }
 
-// Batch implements plan.Frame.
+// Batch implements plan.Step.
 func (s *step) Batch() plan.Batch { return s.flow.batch }
 
-// Incoming implements plan.Frame.
+// Incoming implements plan.Step.
 func (s *step) Incoming() (ack.Tree, uint64) { return s.incoming, s.call.at.Label.Origin }
 
-// IdempotencyKey implements plan.Frame.
+// IdempotencyKey implements plan.Step.
 func (s *step) IdempotencyKey() string {
 	id := s.callID()
 	return hex.EncodeToString(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, id[0]), id[1]))
 }
 
-// Tasks implements plan.Frame.
+// Tasks implements plan.Step.
 func (s *step) Tasks(c *plan.Component) int { return len(s.out.row(c)) }
 
-// Enter implements plan.Frame.
+// Enter implements plan.Step.
 func (s *step) Enter(key []byte) {
-	s.call.keyed, s.call.key = true, key
+	s.call.key, s.hand.Entered = key, &s.call.key
 	if owner := tuple.Owner(tuple.Hash(key), s.tasks); owner != s.task.id.Index {
 		s.strayKey(owner)
 	}
@@ -86,20 +79,31 @@ func (s *step) strayKey(owner int) {
 	plan.Check(fmt.Errorf("its key belongs to task %d, not %d: a key function must give the same key everywhere", owner, s.task.id.Index))
 }
 
-// EmitByKey implements plan.Frame.
+// EmitByKey implements plan.Step.
 func (s *step) EmitByKey(to *plan.Input, key, data []byte) {
+	if row := s.out.byTask[to.To.Index]; len(row) > 0 && len(key) <= plan.MaxKey {
+		s.Emit(to, tuple.Owner(tuple.Hash(key), len(row)), data)
+		return
+	}
 	plan.CheckKey(key)
-	s.Emit(to, tuple.Owner(tuple.Hash(key), len(s.out.row(to.To))), data)
+	s.out.row(to.To)
+	s.EmitByKey(to, key, data)
 }
 
-// Emit implements plan.Frame.
+// Emit implements plan.Step.
 func (s *step) Emit(to *plan.Input, task int, data []byte) {
-	plan.CheckValue(data)
-	// One more of the same needs none of the checks that the first passed.
-	if !s.out.extend(to, task, s.out.origin, data) {
-		s.checkEmit(to, task)
-		s.out.emit(to, task, s.out.origin, data)
+	// One more short tuple of the same needs none of the checks that the first passed.
+	o := s.out
+	if l := o.labelled(to, task, o.origin); l != nil && len(data) < min(wire.MaxShort, cap(l.tuples)-len(l.tuples)) {
+		o.count(l, data)
+		start := len(l.tuples)
+		l.tuples = l.tuples[:start+1+len(data)]
+		wire.PutShort(l.tuples[start:], data)
+		return
 	}
+	plan.CheckValue(data)
+	s.checkEmit(to, task)
+	o.emit(to, task, o.origin, data)
 	s.checkEmitted()
 }
 
@@ -112,7 +116,7 @@ func (s *step) checkEmit(to *plan.Input, task int) {
 	}
 }
 
-// Publish implements plan.Frame.
+// Publish implements plan.Step.
 func (s *step) Publish(to *plan.Outlet, record []byte) {
 	if !to.Passive {
 		s.checkLasting(to.Name)
@@ -136,10 +140,13 @@ func (s *step) emittedTooMuch() {
 	plan.Abort(plan.OverLimit("one call's output", s.out.bytes-s.out.before.bytes, plan.MaxEmitted))
 }
 
-// Combiner implements plan.Frame.
-func (s *step) Combiner(to *plan.Input) *state.Space { return s.out.combiner(to) }
+// Combiner implements plan.Step.
+func (s *step) Combiner(to *plan.Input) plan.Combiner {
+	s.hand.Combining = s.out.combiner(to)
+	return s.hand.Combining.Combiner
+}
 
-// Sent implements plan.Frame.
+// Sent implements plan.Step.
 func (s *step) Sent(to *plan.Input, task int) int {
 	if l := s.out.row(to.To)[task]; l != nil {
 		return l.count
@@ -147,7 +154,7 @@ func (s *step) Sent(to *plan.Input, task int) int {
 	return 0
 }
 
-// Deal implements plan.Frame. Kept together, a step's tuples cost one envelope
+// Deal implements plan.Step. Kept together, a step's tuples cost one envelope
 // and one step downstream, not one for each task.
 func (s *step) Deal(to *plan.Input, every int) int {
 	var d *deal
@@ -171,15 +178,19 @@ func (s *step) Deal(to *plan.Input, every int) int {
 	return d.task
 }
 
-// Read implements plan.Frame.
+// Read implements plan.Step.
 func (s *step) Read(t *plan.Table) *plan.Opened {
 	for _, o := range s.opened {
-		if o.table == t {
-			return &o.Opened
+		if o.Table == t {
+			s.hand.Reading = o
+			return o
 		}
 	}
 	return s.openTable(t)
 }
+
+// closeTables forgets the tables that were opened, as a batch has its own.
+func (s *step) closeTables() { s.opened, s.hand.Reading, s.hand.Writing = s.opened[:0], nil, nil }
 
 func (s *step) openTable(t *plan.Table) *plan.Opened {
 	if t.Owner != s.component {
@@ -191,17 +202,20 @@ func (s *step) openTable(t *plan.Table) *plan.Opened {
 			plan.Abort(plan.Permanent(fmt.Errorf("state %q lasts for a batch, and this call is in none", t.Name)))
 		}
 	}
-	o := &openedTable{Opened: plan.Opened{Space: s.store.Space(name)}, table: t}
+	o := &plan.Opened{Table: t, Space: s.store.Space(name)}
 	s.opened = append(s.opened, o)
-	return &o.Opened
+	return o
 }
 
-// Write implements plan.Frame.
+// Write implements plan.Step.
 func (s *step) Write(t *plan.Table) *plan.Opened {
 	if s.flow.root != nil && t.Scope != plan.PerBatch {
+		// Whether it may depends on the call.
 		s.checkLasting(t.Name)
+		return s.Read(t)
 	}
-	return s.Read(t)
+	s.hand.Writing = s.Read(t)
+	return s.hand.Writing
 }
 
 var errReplays = errors.New("a transaction's batch may run again, so only a committer may change what outlasts it")
@@ -213,13 +227,13 @@ func (s *step) checkLasting(name string) {
 	}
 }
 
-// Committing implements plan.Frame.
+// Committing implements plan.Step.
 func (s *step) Committing() { s.committing = true }
 
-// Undo implements plan.Frame.
+// Undo implements plan.Step.
 func (s *step) Undo() []byte { return s.store.Undo() }
 
-// Revert implements plan.Frame.
+// Revert implements plan.Step.
 func (s *step) Revert(undo []byte) error { return s.store.Revert(undo) }
 
 func (s *step) foreign(kind, name string, owner *plan.Component) {

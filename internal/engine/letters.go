@@ -27,7 +27,10 @@ func (s *step) parkCall(cause error) bool {
 	if s.letters().Size() > maxLetters {
 		return false
 	}
-	letter := head.Letter{Call: s.callID(), Data: c.data, Keyed: c.keyed, Key: c.key}
+	letter := head.Letter{Call: s.callID(), Data: c.data}
+	if key := s.hand.Entered; key != nil {
+		letter.Keyed, letter.Key = true, *key
+	}
 	if c.alarm != nil {
 		letter.Alarm, letter.At = c.alarm.Name, c.time
 		if letter.Keyed = c.alarm.Scope == plan.PerKey; letter.Keyed {
@@ -41,7 +44,7 @@ func (s *step) parkCall(cause error) bool {
 	return true
 }
 
-// Park implements plan.Frame.
+// Park implements plan.Step.
 func (s *step) Park(in *plan.Input, data []byte, cause error) {
 	if s.letters().Size() > maxLetters {
 		plan.Abort(plan.Hold(errLettersFull))
@@ -90,13 +93,13 @@ func (s *step) redrive(key []byte) plan.Handler {
 	return func([]byte) error {
 		s.letters().Delete(key)
 		if a := s.component.Alarm(letter.Alarm); a != nil {
-			return a.Fire(s, letter.Data, letter.At)
+			return a.Fire(&s.hand, letter.Data, letter.At)
 		}
 		in := s.component.Input(letter.Input)
 		if in == nil {
 			return plan.Permanent(fmt.Errorf("no handler can take it: %s", letter.Cause))
 		}
-		handle, err := in.Bind(s, letter.Schema)
+		handle, err := in.Bind(&s.hand, letter.Schema)
 		if err != nil {
 			return plan.Permanent(err)
 		}

@@ -1,21 +1,24 @@
 package engine
 
 import (
+	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 	"sync"
 
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/plan"
-	"github.com/stormless/stormless/internal/state"
+	"github.com/stormless/stormless/internal/short"
 	"github.com/stormless/stormless/internal/wire"
 	"github.com/stormless/stormless/pkg/ack"
+	"github.com/stormless/stormless/pkg/tuple"
 )
 
 // outbox gathers a step's emits into one envelope for each receiving task.
 type outbox struct {
-	tasks  map[string]int
-	random *rand.Rand
+	tasks   map[string]int
+	random  *rand.Rand
+	buffers []sync.Pool
 	// byTask finds a lane by component index and task; lanes lists those in use.
 	byTask [][]*lane
 	lanes  []*lane
@@ -24,22 +27,19 @@ type outbox struct {
 
 	// origin labels emits.
 	origin uint64
-	// combined gathers values by input and key. All have one origin.
-	combined  state.Store
-	combiners []*plan.Input
+	// combiners gather the values of the inputs that have one.
+	combiners []plan.Combining
 	records   []record
 
 	totals
-	// The call in hand has a number, has changed some lanes, and began at some totals.
-	call    uint64
-	touched []*lane
-	before  totals
+	// The call in hand has a number, and began at some totals.
+	call   uint64
+	before totals
 }
 
 // totals is the part of an outbox that a rollback sets back by copying.
 type totals struct {
 	bytes, tuples, published int
-	combinedOrigin           uint64
 }
 
 // lane is the envelope for one task.
@@ -57,6 +57,7 @@ type lane struct {
 	// input, the next tuple spells out its label.
 	input  *plan.Input
 	origin uint64
+	// before is the lane as it was when that call first changed it.
 	call   uint64
 	before mark
 
@@ -73,17 +74,14 @@ type record struct {
 	data   []byte
 }
 
-// buffers saves growing each lane anew in every step.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func newOutbox(p *plan.Plan, tasks map[string]int, random *rand.Rand) *outbox {
-	return &outbox{tasks: tasks, random: random, byTask: make([][]*lane, len(p.Components)), call: 1}
+func (e *Engine) newOutbox(tasks map[string]int, random *rand.Rand) *outbox {
+	return &outbox{tasks: tasks, random: random, buffers: e.buffers, byTask: make([][]*lane, len(e.buffers)), call: 1}
 }
 
 func (o *outbox) recycle() {
 	for _, l := range o.lanes {
 		*l.buffer = l.tuples[:0]
-		buffers.Put(l.buffer)
+		o.buffers[l.component.Index].Put(l.buffer)
 	}
 }
 
@@ -100,7 +98,7 @@ func (o *outbox) lane(c *plan.Component, task int) *lane {
 	row := o.row(c)
 	l := row[task]
 	if l == nil {
-		l = &lane{component: c, task: task, buffer: buffers.Get().(*[]byte)}
+		l = &lane{component: c, task: task, buffer: o.buffers[c.Index].Get().(*[]byte)}
 		l.tuples = *l.buffer
 		row[task], o.lanes = l, append(o.lanes, l)
 	}
@@ -112,46 +110,44 @@ func (o *outbox) lane(c *plan.Component, task int) *lane {
 }
 
 func (o *outbox) emit(to *plan.Input, task int, origin uint64, data []byte) {
-	if o.extend(to, task, origin, data) {
+	l := o.labelled(to, task, origin)
+	if l != nil {
+		o.count(l, data)
+		if cap(l.tuples)-len(l.tuples) < len(data)+binary.MaxVarintLen32 {
+			// append grows a large slice by a quarter, and so copies it five times over.
+			l.tuples = append(make([]byte, 0, cap(l.tuples)+min(cap(l.tuples), max(cap(l.tuples)/4, 2<<20))+len(data)+64), l.tuples...)
+		}
+		l.tuples = wire.AppendTuple(l.tuples, data)
 		return
 	}
-	l := o.lane(to.To, task)
-	o.touch(l)
+	l = o.lane(to.To, task)
 	label := wire.Label{Stream: slices.Index(l.inputs, to), Origin: origin}
 	if label.Stream < 0 {
 		label.Stream, l.inputs = len(l.inputs), append(l.inputs, to)
 		l.envelope.Streams = append(l.envelope.Streams, wire.Stream{Name: to.Name, Schema: to.Schema})
 	}
+	o.count(l, data)
 	l.tuples, l.input, l.origin = wire.AppendLabelled(l.tuples, label, data), to, origin
-	o.count(l, data)
 }
 
-// extend is emit for a tuple that has the label of the one before it in its
-// parcel. It reports false for any other.
-func (o *outbox) extend(to *plan.Input, task int, origin uint64, data []byte) bool {
-	row := o.byTask[to.To.Index]
-	if uint(task) >= uint(len(row)) {
-		return false
+// labelled returns a task's lane if its last tuple has this label, and otherwise nil.
+func (o *outbox) labelled(to *plan.Input, task int, origin uint64) *lane {
+	if row := o.byTask[to.To.Index]; uint(task) < uint(len(row)) {
+		if l := row[task]; l != nil && l.input == to && l.origin == origin {
+			return l
+		}
 	}
-	l := row[task]
-	if l == nil || l.input != to || l.origin != origin {
-		return false
-	}
-	o.touch(l)
-	l.tuples = wire.AppendTuple(l.tuples, data)
-	o.count(l, data)
-	return true
+	return nil
 }
 
-// touch notes a lane as it was before the call in hand.
-func (o *outbox) touch(l *lane) {
-	if l.call != o.call {
-		l.call, l.before = o.call, mark{size: len(l.tuples), count: l.count}
-		o.touched = append(o.touched, l)
-	}
-}
-
+// count notes a tuple that is about to join a lane.
 func (o *outbox) count(l *lane, data []byte) {
+	// Written so, it compiles to no branch. Which lane is next cannot be foreseen.
+	size, count := l.before.size, l.before.count
+	if now, sent := len(l.tuples), l.count; l.call != o.call {
+		size, count = now, sent
+	}
+	l.call, l.before = o.call, mark{size, count}
 	l.count++
 	o.bytes += len(data) + 1
 	o.tuples++
@@ -176,40 +172,50 @@ func (o *outbox) publications() []head.Published {
 	return all
 }
 
-func (o *outbox) size() int { return o.bytes + o.combined.Size() }
+func (o *outbox) size() int {
+	size := o.bytes
+	for _, c := range o.combiners {
+		size += c.Size()
+	}
+	return size
+}
 
 // begin keeps all emits so far, and starts a call whose emits have the given origin.
 func (o *outbox) begin(origin uint64) {
-	o.call++
-	o.touched, o.before, o.origin = o.touched[:0], o.totals, origin
-	if o.combiners != nil {
-		o.combined.Begin()
+	for _, c := range o.combiners {
+		c.Keep()
 	}
+	o.call++
+	o.before, o.origin = o.totals, origin
 }
 
-func (o *outbox) changed() bool { return len(o.touched) > 0 }
+func (o *outbox) changed() bool { return o.tuples > o.before.tuples }
 
 // rollback takes back the emits since begin.
 func (o *outbox) rollback() {
-	for _, l := range o.touched {
-		l.tuples, l.count, l.input = l.tuples[:l.before.size], l.before.count, nil
+	for _, l := range o.lanes {
+		if l.call == o.call {
+			l.tuples, l.count, l.input = l.tuples[:l.before.size], l.before.count, nil
+		}
 	}
-	o.combined.Rollback()
+	for _, c := range o.combiners {
+		c.Rollback()
+	}
 	o.totals = o.before
 	o.begin(o.origin)
 }
 
 // combiner returns where an input's values gather.
-func (o *outbox) combiner(to *plan.Input) *state.Space {
-	if o.origin != o.combinedOrigin {
-		o.releaseCombined()
-		o.combinedOrigin = o.origin
+func (o *outbox) combiner(to *plan.Input) plan.Combining {
+	for _, c := range o.combiners {
+		if c.To == to {
+			return c
+		}
 	}
-	// Spaces stay in the order in which they were first asked for.
-	i := slices.Index(o.combiners, to)
-	if i < 0 {
-		o.combiners = append(o.combiners, to)
-		return o.combined.Space(state.Name{Table: to.To.Name + "<" + to.Name})
-	}
-	return o.combined.Spaces()[i]
+	tasks := len(o.row(to.To))
+	c := to.Combine(plan.Outflow{Origin: &o.origin, Seed: short.Seed{o.random.Uint64(), o.random.Uint64()}, Send: func(origin uint64, key, data []byte) {
+		o.emit(to, tuple.Owner(tuple.Hash(key), tasks), origin, data)
+	}})
+	o.combiners = append(o.combiners, plan.Combining{Combiner: c, To: to})
+	return o.combiners[len(o.combiners)-1]
 }

@@ -44,7 +44,7 @@ func (in intake) Submit(ctx context.Context, s plan.Submission) (plan.Receipt, e
 		return plan.Receipt{}, err
 	}
 	now, random := in.ports.Clock.Now(), in.fork()
-	out := newOutbox(in.plan, control.Tasks, random)
+	out := in.newOutbox(control.Tasks, random)
 	defer out.recycle()
 	tasks := control.Tasks[s.Input.To.Name]
 	for i, data := range s.Tuples {

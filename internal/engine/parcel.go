@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/stormless/stormless/internal/format"
 	"github.com/stormless/stormless/internal/head"
@@ -100,9 +101,13 @@ func (s *step) takeTuples(e *wire.Envelope, handlers []plan.Handler, c *head.Cur
 		if handlers[stream] == nil {
 			handlers[stream] = s.bind(e.Streams[stream].Name, e.Streams[stream].Schema)
 		}
-		s.call.data = data
-		switch s.attempt(handlers[stream], data) {
+		s.call.data, s.call.from, s.call.streak = data, c.Position.Offset, nil
+		if s.head.Retry == nil && s.maxCalls == math.MaxInt {
+			s.call.streak = p.Tuples
+		}
+		switch s.attempt(handlers[stream]) {
 		case waiting:
+			c.Position = wire.Position{Offset: s.call.from, Label: at.Label}
 			return false
 		case succeeded:
 			s.head.Counts.Acked++
@@ -119,7 +124,7 @@ func (s *step) bind(name string, written tuple.Schema) plan.Handler {
 	err := errors.New("this program has no such input")
 	if in := s.component.Input(name); in != nil {
 		var handler plan.Handler
-		if handler, err = in.Bind(s, written); err == nil {
+		if handler, err = in.Bind(&s.hand, written); err == nil {
 			return handler
 		}
 	}

@@ -6,23 +6,14 @@ import (
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/internal/wire"
 	"github.com/stormless/stormless/pkg/ack"
-	"github.com/stormless/stormless/pkg/tuple"
 )
 
 // This file ends the outbox's parcels, giving each its shares.
 
 // releaseCombined emits what the combiners have gathered.
 func (o *outbox) releaseCombined() {
-	var data []byte
-	for i, to := range o.combiners {
-		space, tasks := o.combined.Spaces()[i], len(o.row(to.To))
-		for key, value := range space.All() {
-			data = to.Release(data[:0], key, value)
-			o.emit(to, tuple.Owner(tuple.Hash(key), tasks), o.combinedOrigin, data)
-		}
-		if space.Len() > 0 {
-			space.Clear()
-		}
+	for _, c := range o.combiners {
+		c.Release()
 	}
 }
 

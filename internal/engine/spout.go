@@ -135,7 +135,7 @@ func (s *step) plantTree() {
 	s.flow = s.nextTree()
 }
 
-// Isolate implements plan.Frame.
+// Isolate implements plan.Step.
 func (s *step) Isolate(batch plan.Batch, failed bool) {
 	if s.out.changed() {
 		plan.Abort(plan.Permanent(errors.New("a call must be isolated before it emits")))
@@ -146,41 +146,41 @@ func (s *step) Isolate(batch plan.Batch, failed bool) {
 	s.flow.batchFlow = batchFlow{batch: batch, root: s.plan.Root(batch.Root), failed: failed}
 }
 
-// Retract implements plan.Frame.
+// Retract implements plan.Step.
 func (s *step) Retract() {
 	s.out.rollback()
 	s.deferred = s.deferred[:0]
 }
 
-// Tree implements plan.Frame.
+// Tree implements plan.Step.
 func (s *step) Tree() uint64 {
 	s.flow.kept = true
 	return s.flow.tree.Number
 }
 
-// SetOrigin implements plan.Frame.
+// SetOrigin implements plan.Step.
 func (s *step) SetOrigin(origin uint64) { s.out.origin = origin }
 
-// Pending implements plan.Frame.
+// Pending implements plan.Step.
 func (s *step) Pending() ack.Pending { return s.head.Spout.Pending }
 
-// Credit implements plan.Frame.
+// Credit implements plan.Step.
 func (s *step) Credit(tree ack.Tree, share ack.Share) {
 	s.deferred = append(s.deferred, func() { s.ack(tree, share) })
 }
 
-// Abandon implements plan.Frame.
+// Abandon implements plan.Step.
 func (s *step) Abandon(tree uint64) {
 	s.deferred = append(s.deferred, func() { s.head.Spout.Pending.Settle(tree) })
 }
 
-// Report implements plan.Frame.
+// Report implements plan.Step.
 func (s *step) Report(status plan.Status) {
 	status.Blocked, status.Note = clip(status.Blocked, maxErrorText), clip(status.Note, maxErrorText)
 	s.deferred = append(s.deferred, func() { s.head.Spout.Status = status })
 }
 
-// Halt implements plan.Frame.
+// Halt implements plan.Step.
 func (s *step) Halt(cause error) {
 	s.deferred = append(s.deferred, func() { s.head.Spout.Halted = clip(cause.Error(), maxErrorText) })
 }

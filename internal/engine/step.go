@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/stormless/stormless/internal/head"
-	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/internal/state"
 	"github.com/stormless/stormless/internal/wire"
 )
@@ -16,13 +15,13 @@ import (
 // has run this long. Larger steps cost less and take more memory. A bolt's
 // budget is the larger, so that it seldom has to cut a spout's envelope.
 const (
-	spoutStepBytes = 4 << 20
+	spoutStepBytes = 8 << 20
 	boltStepBytes  = 2 * spoutStepBytes
 	spoutStepTime  = 200 * time.Millisecond
 	boltStepTime   = 2 * time.Second
 )
 
-// step is one transaction of a task, and the plan.Frame of its handlers. It
+// step is one transaction of a task, and the plan.Step of its handlers. It
 // changes the head and the state in memory; commit stores them.
 type step struct {
 	*turn
@@ -56,7 +55,10 @@ type step struct {
 func newStep(t *turn, maxCalls int) *step {
 	s := &step{turn: t, head: t.head, store: &t.store, tasks: t.head.Control.Tasks[t.component.Name],
 		started: t.now(), budget: t.stepBytes(), maxCalls: maxCalls}
-	s.horizon = s.started
+	s.horizon, s.hand.Step = s.started, s
+	if !t.options.Debug {
+		s.hand.Unwatched = t.component
+	}
 	if p := t.head.Probe; p != nil && p.Deaths > 0 {
 		// The call that is blamed must be the one that died, not a timer that fell due since.
 		s.horizon = p.Time
@@ -66,7 +68,7 @@ func newStep(t *turn, maxCalls int) *step {
 		limit, s.flow = spoutStepTime, s.nextTree()
 	}
 	s.timer = time.AfterFunc(limit, func() { s.overtime.Store(t.options.Seed == 0) })
-	s.out = newOutbox(t.plan, t.head.Control.Tasks, t.random)
+	s.out = t.newOutbox(t.head.Control.Tasks, t.random)
 	return s
 }
 
@@ -119,7 +121,7 @@ func (s *step) spent() bool {
 	return s.cut
 }
 
-// Room implements plan.Frame.
+// Room implements plan.Step.
 func (s *step) Room() int { return s.budget - s.out.size() - s.store.Growth()/2 }
 
 // take handles a message, the first of those left, and reports whether it got to its end.
@@ -187,10 +189,8 @@ func (s *step) start() {
 	}
 	s.call = call{}
 	for _, hook := range s.component.Start {
-		if err := s.try(func([]byte) error { hook(s); return nil }, nil); err != nil {
+		if err := s.try(func([]byte) error { hook(&s.hand); return nil }); err != nil {
 			s.noteError(err)
 		}
 	}
 }
-
-var _ plan.Frame = (*step)(nil)

@@ -38,7 +38,7 @@ func dueWithRoom(s *step, a *alarm) (int64, bool) { return s.horizon, a.NeedsRoo
 
 func dueByWatermark(s *step, a *alarm) (int64, bool) {
 	if a.Watermark != nil {
-		return a.Watermark(s), true
+		return a.Watermark(&s.hand), true
 	}
 	return s.head.Watermark, a.EventTime
 }
@@ -56,7 +56,7 @@ func (s *step) fire(pick due) bool {
 		key = bytes.Clone(key)
 		s.call = call{alarm: a, data: key, time: at}
 		timers, handle := s.store.Space(a.space), s.timerHandler(a, key, at)
-		switch s.attempt(func([]byte) error { timers.Delete(key); return handle(nil) }, nil) {
+		switch s.attempt(func([]byte) error { timers.Delete(key); return handle(nil) }) {
 		case waiting:
 			return false
 		case givenUp:
@@ -73,7 +73,7 @@ func (s *step) timerHandler(a *alarm, key []byte, at int64) plan.Handler {
 	case deadlineAlarm:
 		return func([]byte) error { s.purgeBatch(string(key)); return nil }
 	}
-	return func([]byte) error { return a.Fire(s, key, at) }
+	return func([]byte) error { return a.Fire(&s.hand, key, at) }
 }
 
 func (s *step) earliest(pick due) (first *alarm, firstKey []byte, firstAt int64) {
@@ -128,7 +128,7 @@ func (s *step) arm() {
 	}
 }
 
-// Timers implements plan.Frame.
+// Timers implements plan.Step.
 func (s *step) Timers(a *plan.Alarm) *state.Space {
 	if a != redriveAlarm && a != deadlineAlarm {
 		s.checkLasting(a.Name)
@@ -142,10 +142,10 @@ func (s *step) Timers(a *plan.Alarm) *state.Space {
 	return nil
 }
 
-// Watermark implements plan.Frame.
+// Watermark implements plan.Step.
 func (s *step) Watermark() int64 { return s.head.Watermark }
 
-// Advance implements plan.Frame.
+// Advance implements plan.Step.
 func (s *step) Advance(watermark int64) {
 	s.deferred = append(s.deferred, func() { s.head.Watermark = max(s.head.Watermark, watermark) })
 }

@@ -44,7 +44,10 @@ func (o *Operator) Rows(ctx context.Context, t *plan.Table) ([]Row, error) {
 		rows = nil
 		tasks := control.Tasks[t.Owner.Name]
 		return o.spaces(ctx, t, numbered(t.Owner.Name, tasks), control, func(task int, space *state.Space) error {
-			rows = slices.Grow(rows, space.Len())
+			if cap(rows)-len(rows) < space.Len() {
+				// Tasks hold about as many keys as each other.
+				rows = slices.Grow(rows, space.Len()*min(tasks-task, 16)*9/8)
+			}
 			for key, value := range space.All() {
 				if !holds(t, key, task, tasks) {
 					continue

@@ -70,7 +70,7 @@ type Spout struct {
 
 // Lanes hears of the inputs, such as files, that a spout's task reads side by
 // side. Each is in an order of its own, and holds event time back while it is
-// open. The spout names the one that it emits from in Scratch.Lane.
+// open. The spout names the one that it emits from in Hand.Lane.
 type Lanes interface {
 	Open(f Frame, lane []byte)
 	Close(f Frame, lane []byte)

@@ -56,7 +56,8 @@ type Aborted struct{ Err error }
 // Abort fails the running handler as if it had returned err.
 func Abort(err error) { panic(Aborted{Err: err}) }
 
-// Check fails the running handler for good if err is not nil.
+// Check fails the running handler for good if err is not nil. The compiler does
+// not inline it into generic code, so what runs for every tuple tests err first.
 func Check(err error) {
 	if err != nil {
 		refuse(err)

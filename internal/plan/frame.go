@@ -13,7 +13,31 @@ import (
 // Frame is what a handler can do. All that it does is undone if it fails, and
 // otherwise committed with the step. A frame is for one goroutine, and its
 // methods report misuse through Abort.
-type Frame interface {
+type Frame = *Hand
+
+// Hand is a Step, and what every tuple needs of it without a call.
+type Hand struct {
+	Step
+
+	// Key and Value are buffers that a handler's calls reuse, one call at a time.
+	Key, Value []byte
+	// Lane is the one of a spout's Lanes that it is emitting from, if any.
+	Lane []byte
+	// Blame, if set, adds to an error where in its input the spout is.
+	Blame func(error) error
+	// Entered points to the key of the call in hand, if it has one. A handler
+	// that sets it in place of calling Enter must check that the key is its task's.
+	Entered *[]byte
+
+	// The Step keeps the rest. Unwatched is its component, unless emits are logged.
+	Unwatched *Component
+	// Reading, Writing and Combining repeat the last results of Read, Write and Combiner.
+	Reading, Writing *Opened
+	Combining        Combining
+}
+
+// Step is the engine's side of a Frame.
+type Step interface {
 	Env
 	Emitter
 	Keeper
@@ -21,7 +45,6 @@ type Frame interface {
 
 	Now() time.Time
 	Rand() *rand.Rand
-	Scratch() *Scratch
 	// IdempotencyKey names this call of the handler, across retries and redrives.
 	IdempotencyKey() string
 	// Batch returns the batch being handled or emitted. Its Root is empty outside one.
@@ -63,8 +86,8 @@ type Emitter interface {
 	Deal(to *Input, every int) int
 	// Sent is how many tuples this step has emitted to a task.
 	Sent(to *Input, task int) int
-	// Combiner returns where values gather by key, before to.Release sends them.
-	Combiner(to *Input) *state.Space
+	// Combiner returns what to.Combine made for this step.
+	Combiner(to *Input) Combiner
 	// Publish copies a record for an outlet of this component.
 	Publish(to *Outlet, record []byte)
 	// Emitting fails the handler unless the stream is its component's, and

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/stormless/stormless/internal/plain"
 	"github.com/stormless/stormless/pkg/tuple"
 )
 
@@ -48,9 +49,8 @@ type Input struct {
 
 	// Bind returns the handler for one step's tuples of the given schema.
 	Bind func(f Frame, written tuple.Schema) (Handler, error)
-	// Release, on an input that is combined, appends the tuple for a key and
-	// the value gathered in Frame.Combiner.
-	Release func(dst, key, value []byte) []byte
+	// Combine is set on an input whose values are merged before they are sent.
+	Combine func(Outflow) Combiner
 }
 
 // Handler takes one tuple. Its bytes never change.
@@ -74,6 +74,7 @@ func BatchOwner(id string, tasks int) int { return tuple.Owner(tuple.Hash([]byte
 type Port[T any] struct {
 	*Input
 	codec *tuple.Codec[T]
+	kind  plain.Kind
 }
 
 // Listen adds an input to a component. Once a step, bind makes its handler.
@@ -97,6 +98,9 @@ func Listen[T any](to *Component, in Input, bind func(Frame) func(T) error) Port
 			return nil, err
 		}
 		handle := bind(f)
+		if plain.KindOf[T]() == plain.String && codec == versions.codec {
+			return func(data []byte) error { return handle(plain.FromBytes[T](data)) }, nil
+		}
 		return func(data []byte) error {
 			v, err := codec.View(data)
 			if err != nil {
@@ -106,7 +110,7 @@ func Listen[T any](to *Component, in Input, bind func(Frame) func(T) error) Port
 		}, nil
 	}
 	to.Inputs = append(to.Inputs, &in)
-	return Port[T]{Input: &in, codec: codec}
+	return Port[T]{Input: &in, codec: codec, kind: plain.KindOf[T]()}
 }
 
 // Append encodes a tuple.
@@ -114,28 +118,29 @@ func (p Port[T]) Append(dst []byte, v T) ([]byte, error) { return p.codec.Append
 
 // Emit sends a tuple to one task.
 func (p Port[T]) Emit(f Frame, task int, v T) {
-	data, err := p.codec.Borrow(&f.Scratch().Value, v)
-	Check(err)
-	f.Emit(p.Input, task, data)
+	if p.kind == plain.String {
+		f.Emit(p.Input, task, plain.Bytes(v))
+	} else {
+		f.Emit(p.Input, task, p.encode(f, v))
+	}
 }
 
-// Scratch is buffers that a handler's calls reuse, one call at a time.
-type Scratch struct {
-	Key, Value []byte
-	// Lane is the one of a spout's Lanes that it is emitting from, if any.
-	Lane []byte
-	// Blame, if set, adds to an error where in its input the spout is.
-	Blame func(error) error
+func (p Port[T]) encode(f Frame, v T) []byte { return Encode(&f.Value, p.codec.Append, v) }
+
+// Encode empties a buffer and fills it with a value, or fails the handler.
+func Encode[T any](buffer *[]byte, appendTo func([]byte, T) ([]byte, error), v T) []byte {
+	data, err := appendTo((*buffer)[:0], v)
+	if *buffer = data; err != nil {
+		Check(err)
+	}
+	return data
 }
 
 // ByKey returns the route that sends each tuple to the task that owns its key.
 func ByKey[K, T any](to Port[T], keys *tuple.Keys[K], key func(T) K) func(Frame, T) {
-	return func(f Frame, v T) {
-		s := f.Scratch()
-		encoded, err := keys.Borrow(&s.Key, key(v))
-		Check(err)
-		data, err := to.codec.Borrow(&s.Value, v)
-		Check(err)
-		f.EmitByKey(to.Input, encoded, data)
+	in := to.Input
+	if plain.KindOf[K]() == plain.String && to.kind == plain.String {
+		return func(f Frame, v T) { f.EmitByKey(in, plain.Bytes(key(v)), plain.Bytes(v)) }
 	}
+	return func(f Frame, v T) { f.EmitByKey(in, Encode(&f.Key, keys.Append, key(v)), to.encode(f, v)) }
 }

@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"encoding/binary"
 	"fmt"
 	"iter"
 	"slices"
 	"sync"
 
+	"github.com/stormless/stormless/internal/plain"
 	"github.com/stormless/stormless/internal/state"
 	"github.com/stormless/stormless/pkg/tuple"
 )
@@ -56,6 +58,7 @@ func (t *Table) check() {
 type Cells[V any] struct {
 	*Table
 	versions versions[V]
+	kind     plain.Kind
 }
 
 // Keep adds a table to a component.
@@ -79,11 +82,12 @@ func Keep[V any](owner *Component, t Table) *Cells[V] {
 		t.Schema.Values = codec.Schema()
 	}
 	owner.Tables = append(owner.Tables, &t)
-	return &Cells[V]{Table: &t, versions: versions[V]{codec: codec}}
+	return &Cells[V]{Table: &t, versions: versions[V]{codec: codec}, kind: plain.KindOf[V]()}
 }
 
 // Opened is a table as one step sees it.
 type Opened struct {
+	Table *Table
 	Space *state.Space
 	// evolved is the *tuple.Codec that fits the space's schema, and current
 	// says that it is this program's own.
@@ -122,29 +126,52 @@ func (c *Cells[V]) evolve(o *Opened) *tuple.Codec[V] {
 }
 
 // Get returns a key's value.
-func (c *Cells[V]) Get(f Frame, key []byte) (v V, found bool) {
-	o := f.Read(c.Table)
-	codec := c.fit(o)
-	data, found := o.Space.Get(key)
-	if !found {
-		return v, false
+func (c *Cells[V]) Get(f Frame, key []byte) (v V, found bool) { return c.Find(f, key, new(state.Spot)) }
+
+// Find is Get that also sets a spot, to zero if the key has no value.
+func (c *Cells[V]) Find(f Frame, key []byte, spot *state.Spot) (v V, found bool) {
+	o := f.Reading
+	if o == nil || o.Table != c.Table {
+		o = f.Read(c.Table)
 	}
-	v, err := codec.Decode(data)
-	Check(err)
-	return v, true
+	data, found := o.Space.Find(key, spot)
+	if found && o.current && c.kind == plain.Int64 {
+		if n, size := binary.Varint(data); size == len(data) {
+			return plain.FromNumber[V](n), true
+		}
+	}
+	if codec := c.fit(o); found {
+		return Must(codec.Decode(data)), true
+	}
+	return v, false
 }
 
 // Set stores a key's value, keeping any stored fields that V does not have.
-func (c *Cells[V]) Set(f Frame, key []byte, v V) {
-	o := f.Write(c.Table)
-	var data []byte
-	var err error
-	if o.current {
-		data, err = c.versions.codec.Borrow(&o.scratch, v)
-	} else {
-		old, _ := o.Space.Get(key)
-		data, err = c.evolve(o).Rewrite(o.scratch[:0], old, v)
-		o.scratch = data
+func (c *Cells[V]) Set(f Frame, key []byte, v V) { c.SetAt(f, key, state.Spot{}, v) }
+
+// SetAt is Set, given zero or a spot that this call has found for the key.
+func (c *Cells[V]) SetAt(f Frame, key []byte, spot state.Spot, v V) {
+	o := f.Writing
+	if o == nil || o.Table != c.Table {
+		o = f.Write(c.Table)
+	}
+	if o.current && c.kind == plain.Int64 {
+		var buffer [binary.MaxVarintLen64]byte
+		if o.Space.Replace(spot, buffer[:binary.PutVarint(buffer[:], plain.Number(v))]) {
+			return
+		}
+	}
+	c.store(o, key, spot, v)
+}
+
+func (c *Cells[V]) store(o *Opened, key []byte, spot state.Spot, v V) {
+	var old []byte
+	if !o.current {
+		old, _ = o.Space.Get(key)
+	}
+	data, err := c.fit(o).Rewrite(o.scratch[:0], old, v)
+	if o.scratch = data; err == nil && o.Space.Replace(spot, data) {
+		return
 	}
 	Check(err)
 	CheckKey(key[:len(key)-c.Suffix])

@@ -43,8 +43,8 @@ func (l *lanes) within(f plan.Frame, partition []byte, poll func(plan.Frame, str
 	if l.quiet == nil {
 		return poll(f, string(partition))
 	}
-	f.Scratch().Lane = partition
-	defer func() { f.Scratch().Lane = nil }()
+	f.Lane = partition
+	defer func() { f.Lane = nil }()
 	before := l.spout.Lanes.Reached(f, partition)
 	status, err := poll(f, string(partition))
 	if status == More || l.spout.Lanes.Reached(f, partition) != before {

@@ -39,6 +39,8 @@ const (
 	freeMerge = 64 << 10
 	// memorySlack is the dead memory that is never worth a merge.
 	memorySlack = 1 << 20
+	// maxReserve bounds what a manifest can have allocated on its word alone.
+	maxReserve = 1 << 22
 )
 
 // Commit returns the manifest of the store as it stands. If that lists a new
@@ -196,6 +198,7 @@ func (s *Store) Sync(manifest Manifest, missing [][]byte) error {
 		t := held[listing.ID]
 		if t == nil {
 			t = &table{id: listing.ID}
+			t.reserve(min(listing.Len, maxReserve))
 		}
 		t.rewind(shared)
 		tables[listing.ID] = t

@@ -31,30 +31,44 @@ type Space struct {
 	store *Store
 }
 
+// Spot is where a key's value lies, until the next Commit or Sync. The zero Spot is nowhere.
+type Spot struct {
+	table uint64
+	entry uint32
+}
+
 // Get returns a key's value, which is good until the space next changes.
-func (s *Space) Get(key []byte) ([]byte, bool) {
-	i, found := s.table.find(key)
-	if !found || !s.table.alive(i) {
+func (s *Space) Get(key []byte) ([]byte, bool) { return s.Find(key, new(Spot)) }
+
+// Find is Get that also sets a spot.
+func (s *Space) Find(key []byte, spot *Spot) ([]byte, bool) {
+	t := s.table
+	i, found := t.find(key)
+	if !found || !t.alive(i) {
+		*spot = Spot{}
 		return nil, false
 	}
-	return s.table.value(i), true
+	*spot = Spot{t.id, i}
+	return t.value(i), true
 }
 
 // Set stores a copy of the value. The key is at most MaxKey bytes.
-func (s *Space) Set(key, value []byte) {
+func (s *Space) Set(key, value []byte) { s.change(s.table.ensure(key), value, true) }
+
+// Replace is a quicker Set for most writes that follow a Find: those that change
+// no size and no list. For any other it reports false.
+func (s *Space) Replace(spot Spot, value []byte) bool {
 	t := s.table
-	// Most writes follow a Get of their key, and change no size and no list.
-	if i := t.last - 1; i < uint32(len(t.entries)) {
-		e := &t.entries[i]
-		record := t.bytes(e)
-		if e.flags&(alive|recent) == alive|recent && int(e.valueLen) == len(value) && string(record[:e.keyLen]) == string(key) {
-			old := record[len(key):][:len(value)]
-			s.store.journal.record(t, i, old, true)
-			copy(old, value)
-			return
-		}
+	if spot.table != t.id {
+		return false
 	}
-	s.change(t.ensure(key), value, true)
+	e := &t.entries[spot.entry]
+	if e.flags&(alive|recent) != alive|recent || int(e.valueLen) != len(value) {
+		return false
+	}
+	s.store.journal.record(t, spot.entry)
+	copy(t.bytes(e)[e.keyLen:], value)
+	return true
 }
 
 // Delete removes a key.
@@ -66,7 +80,7 @@ func (s *Space) Delete(key []byte) {
 
 func (s *Space) change(i uint32, value []byte, live bool) {
 	t := s.table
-	s.store.journal.record(t, i, t.value(i), t.alive(i))
+	s.store.journal.record(t, i)
 	before := t.footprint()
 	t.write(i, value, live)
 	t.touch(i)
@@ -97,43 +111,4 @@ func (s *Space) All() iter.Seq2[[]byte, []byte] {
 			}
 		}
 	}
-}
-
-// journal remembers what changed since the last Begin, to undo it.
-type journal struct {
-	undos  []undo
-	values []byte
-}
-
-// undo restores one entry or, where cleared is set, a space's whole table.
-type undo struct {
-	table   *table
-	cleared *Space
-	entry   uint32
-	alive   bool
-	value   int // where the old value starts in journal.values
-}
-
-func (j *journal) record(t *table, i uint32, value []byte, alive bool) {
-	j.undos = append(j.undos, undo{table: t, entry: i, alive: alive, value: len(j.values)})
-	j.values = append(j.values, value...)
-}
-
-func (j *journal) recordClear(s *Space) {
-	j.undos = append(j.undos, undo{table: s.table, cleared: s, value: len(j.values)})
-}
-
-func (j *journal) reset() { j.undos, j.values = j.undos[:0], j.values[:0] }
-
-func (j *journal) rollback() {
-	for i := len(j.undos) - 1; i >= 0; i-- {
-		u := j.undos[i]
-		if u.cleared != nil {
-			u.cleared.table = u.table
-		} else {
-			u.table.write(u.entry, j.values[u.value:], u.alive)
-		}
-		j.values = j.values[:u.value]
-	}
-	j.reset()
 }

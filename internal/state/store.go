@@ -84,6 +84,9 @@ func (s *Store) Rollback() {
 // Size is about what the live keys and values take in memory.
 func (s *Store) Size() int { return s.settled + s.grown }
 
+// Grew reports whether Size has risen since Begin.
+func (s *Store) Grew() bool { return s.grown > s.grownAtBegin }
+
 // Growth is how much Size has risen since the last Commit or Sync.
 func (s *Store) Growth() int { return s.grown }
 

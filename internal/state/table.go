@@ -2,11 +2,15 @@ package state
 
 import (
 	"hash/maphash"
+	"math/bits"
+	"math/rand/v2"
 	"slices"
+
+	"github.com/stormless/stormless/internal/short"
 )
 
-// seed keeps input from choosing its own collisions. Nothing stored depends on it.
-var seed = maphash.MakeSeed()
+// The seeds keep input from choosing its own collisions. Nothing stored depends on them.
+var seed, shortSeed = maphash.MakeSeed(), short.Seed{rand.Uint64(), rand.Uint64()}
 
 // table is a hash table of bytes. It holds no pointers to its entries, so the
 // garbage collector never walks it, and an entry's number is stable, so that
@@ -19,8 +23,6 @@ type table struct {
 	slots   []uint32
 	entries []entry
 	arena   []byte
-	// last is the entry found last, plus one: a Set mostly follows a Get.
-	last uint32
 
 	live      int
 	liveBytes int
@@ -84,20 +86,41 @@ func (t *table) size(i uint32) int {
 
 // find returns the entry of a key, dead or alive.
 func (t *table) find(key []byte) (uint32, bool) {
-	if len(t.slots) == 0 {
-		return 0, false
+	if len(t.slots) == 0 || len(key) > short.Max {
+		return t.findLong(key)
 	}
+	// A short key stays in its entry, even after its value has outgrown that.
+	k := short.Of(key)
+	hash, mask := shortSeed.Hash(k), uint32(len(t.slots)-1)
+	for at := hash & mask; ; at = (at + 1) & mask {
+		slot := t.slots[at]
+		if slot == 0 {
+			return 0, false
+		}
+		if i := slot&mask - 1; (slot^hash)&^mask == 0 {
+			if e := &t.entries[i]; int(e.keyLen) == len(key) && short.At((*[16]byte)(e.short[:]), len(key)) == k {
+				return i, true
+			}
+		}
+	}
+}
+
+func (t *table) findLong(key []byte) (uint32, bool) {
 	hash, mask := hashOf(key), uint32(len(t.slots)-1)
-	for at := hash & mask; t.slots[at] != 0; at = (at + 1) & mask {
+	for at := hash & mask; len(t.slots) > 0 && t.slots[at] != 0; at = (at + 1) & mask {
 		if slot := t.slots[at]; (slot^hash)&^mask == 0 && string(t.key(slot&mask-1)) == string(key) {
-			t.last = slot & mask
-			return t.last - 1, true
+			return slot&mask - 1, true
 		}
 	}
 	return 0, false
 }
 
-func hashOf(key []byte) uint32 { return uint32(maphash.Bytes(seed, key)) }
+func hashOf(key []byte) uint32 {
+	if len(key) <= short.Max {
+		return shortSeed.Hash(short.Of(key))
+	}
+	return uint32(maphash.Bytes(seed, key))
+}
 
 // ensure returns the entry of a key, adding a dead one if need be.
 func (t *table) ensure(key []byte) uint32 {
@@ -105,10 +128,7 @@ func (t *table) ensure(key []byte) uint32 {
 		return i
 	}
 	if 2*len(t.entries) >= len(t.slots) {
-		t.slots = make([]uint32, max(8, 2*len(t.slots)))
-		for i := range uint32(len(t.entries)) {
-			t.place(i)
-		}
+		t.reserve(2 * len(t.entries))
 	}
 	e := entry{keyLen: uint16(len(key))}
 	if len(key) <= len(e.short) {
@@ -117,9 +137,21 @@ func (t *table) ensure(key []byte) uint32 {
 		e.at, e.flags, t.arena = uint32(len(t.arena)), long, append(t.arena, key...)
 	}
 	t.entries = append(t.entries, e)
-	t.last = uint32(len(t.entries))
-	t.place(t.last - 1)
-	return t.last - 1
+	i := uint32(len(t.entries) - 1)
+	t.place(i)
+	return i
+}
+
+// reserve makes room for so many entries.
+func (t *table) reserve(entries int) {
+	t.slots = make([]uint32, 2<<bits.Len(uint(max(entries, 4)-1)))
+	// Past this, append's smaller steps are worth the memory that they save.
+	if entries <= 1<<16 || len(t.entries) == 0 {
+		t.entries = append(make([]entry, 0, entries), t.entries...)
+	}
+	for i := range uint32(len(t.entries)) {
+		t.place(i)
+	}
 }
 
 func (t *table) place(i uint32) {
@@ -208,7 +240,8 @@ func (t *table) footprint() int { return t.liveBytes + entryOverhead*t.live }
 
 // compacted returns the table without dead entries or a log.
 func (t *table) compacted() *table {
-	fresh := &table{id: t.id, entries: make([]entry, 0, t.live)}
+	fresh := &table{id: t.id}
+	fresh.reserve(t.live)
 	for i := range uint32(len(t.entries)) {
 		if t.alive(i) {
 			fresh.write(fresh.ensure(t.key(i)), t.value(i), true)

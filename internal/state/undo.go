@@ -33,10 +33,7 @@ func (s *Store) Undo() []byte {
 		owners[space.table] = space
 	}
 	var all []reversal
-	values := s.journal.values
 	for _, u := range slices.Backward(s.journal.undos) {
-		value := values[u.value:]
-		values = values[:u.value]
 		if u.cleared != nil {
 			owners[u.table] = u.cleared
 		}
@@ -49,7 +46,8 @@ func (s *Store) Undo() []byte {
 		}
 		r := &all[len(all)-1]
 		if u.cleared == nil {
-			r.Priors = append(r.Priors, prior{Key: u.table.key(u.entry), Value: value, Alive: u.alive})
+			value, live := s.journal.old(&u)
+			r.Priors = append(r.Priors, prior{Key: u.table.key(u.entry), Value: value, Alive: live})
 			continue
 		}
 		for key, value := range (&Space{table: u.table}).All() {

@@ -111,7 +111,7 @@ func (s *Source) Admit(f plan.Frame, at int64) (bar int64, onTime bool) {
 	if s.busy.Len(f) == 0 {
 		s.busy.Set(f, nil, true)
 	}
-	bars, lane, bar := s.find(f, f.Scratch().Lane)
+	bars, lane, bar := s.find(f, f.Lane)
 	if raised := at - int64(s.Lag); raised > bar && at < plan.Nanos(f.Now())+int64(farAhead) {
 		bars.SetTime(lane, raised)
 	}

@@ -38,12 +38,6 @@ func (p *Position) Next(tuples []byte, streams int) ([]byte, error) {
 	if len(rest) == 0 || p.Label.Stream >= streams {
 		return nil, envelopeFormat.Corrupt("bad tuple")
 	}
-	// Most tuples are short, and labelled as the one before.
-	if header := int(rest[0]); header&0x81 == 0 && header/2 < len(rest) {
-		end := 1 + header/2
-		p.Offset += end
-		return rest[1:end:end], nil
-	}
 	header, n := binary.Uvarint(rest)
 	if n > 0 && header&1 != 0 {
 		rest = rest[n:]
@@ -60,4 +54,24 @@ func (p *Position) Next(tuples []byte, streams int) ([]byte, error) {
 	end := n + int(header>>1)
 	p.Offset = len(tuples) - len(rest) + end
 	return rest[n:end:end], nil
+}
+
+// ShortEnd returns where the tuple at an offset ends, if its header is one byte and
+// so has no label. For any other, and at the end, it returns zero.
+func ShortEnd(tuples []byte, offset int) (end int) {
+	if uint(offset) < uint(len(tuples)) && tuples[offset]&0x81 == 0 {
+		if end = offset + 1 + int(tuples[offset]/2); end <= len(tuples) {
+			return end
+		}
+	}
+	return 0
+}
+
+// MaxShort is the size from which a tuple's header takes more than a byte.
+const MaxShort = 64
+
+// PutShort is AppendTuple for a value under MaxShort, into room that is there.
+func PutShort(dst, value []byte) {
+	dst[0] = byte(len(value) << 1)
+	copy(dst[1:], value)
 }

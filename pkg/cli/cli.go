@@ -29,6 +29,7 @@ const (
 // Main runs the command that the program was given, and exits: with 0 when
 // done, 1 when it failed or something was parked, and 2 for wrong usage.
 func Main(t *topology.Topology) {
+	putOffFirstCollection()
 	if functions.Deployed() {
 		fmt.Fprintln(os.Stderr, functions.Start(t))
 		os.Exit(exitFailed)

@@ -75,7 +75,8 @@ func printText(out *bufio.Writer, table string, rows []ops.Row) {
 		table += "\t"
 	}
 	for _, row := range rows {
-		_, _ = out.WriteString(table + oneLine.Replace(row.Key) + "\t" + plainValue(row.Value) + "\n")
+		line := append(append(out.AvailableBuffer(), table...), oneLine.Replace(row.Key)...)
+		_, _ = out.Write(append(append(append(line, '\t'), plainValue(row.Value)...), '\n'))
 	}
 }
 

@@ -37,9 +37,8 @@ func (l line) blame(cause error) error {
 // order, and change nothing.
 func (s *source) deliver(f plan.Frame, lane []byte, read func(*delivery)) {
 	d := &delivery{source: s, frame: f, scope: scopeOf(f)}
-	scratch := f.Scratch()
-	scratch.Lane, scratch.Blame = lane, func(cause error) error { return d.inHand.blame(cause) }
-	defer func() { scratch.Lane, scratch.Blame = nil, nil }()
+	f.Lane, f.Blame = lane, func(cause error) error { return d.inHand.blame(cause) }
+	defer func() { f.Lane, f.Blame = nil, nil }()
 	rewind := s.lanes.rewinder(f, lane)
 	for {
 		known := len(d.refused)

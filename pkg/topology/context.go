@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/state"
 )
 
 // Scope is any context that a handler is given.
-type Scope interface{ plan.Holder[plan.Frame] }
+type Scope = plan.Holder[plan.Frame]
 
 // Context is a handler's way to emit and to reach state. It is good only until
 // the handler returns, and only on the handler's goroutine.
@@ -51,16 +52,20 @@ func (c *Context) Batch() string { return plan.Held(c).Batch().ID }
 // Keyed is the context of a tuple that was grouped by a key of type K. Only it
 // gives access to [KeyedState].
 type Keyed[K any] struct {
-	plain
+	unkeyed
 	// frame is the part behind the handle, at hand for every tuple.
 	frame   plan.Frame
 	key     K
 	encoded []byte
 	scratch []byte
+	// owned is set once the key is known to be this task's.
+	owned bool
+	// spot is where the key's state was last found.
+	spot state.Spot
 }
 
-// plain lets Keyed embed a Context without hiding the method of that name.
-type plain = Context
+// unkeyed lets Keyed embed a Context without hiding the method of that name.
+type unkeyed = Context
 
 func newKeyed[K any](f plan.Frame) *Keyed[K] {
 	c := &Keyed[K]{frame: f}

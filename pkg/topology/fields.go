@@ -1,8 +1,11 @@
 package topology
 
 import (
+	"slices"
+
+	"github.com/stormless/stormless/internal/plain"
 	"github.com/stormless/stormless/internal/plan"
-	"github.com/stormless/stormless/pkg/aggregate"
+	"github.com/stormless/stormless/internal/state"
 	"github.com/stormless/stormless/pkg/tuple"
 )
 
@@ -44,66 +47,38 @@ func listenByKey[T, K any](s *Stream[T], b *plan.Component, keys *tuple.Keys[K],
 	in.Keys = keys.Schema()
 	return plan.Listen(b, in, func(f plan.Frame) func(T) error {
 		c := newKeyed[K](f)
-		return func(v T) (err error) {
-			c.key = key(v)
-			c.encoded, err = keys.Borrow(&c.scratch, c.key)
-			plan.Check(err)
-			f.Enter(c.encoded)
+		// A key that has state here is this task's, so only timers need it checked at once.
+		timed := slices.ContainsFunc(b.Alarms, func(a *plan.Alarm) bool { return a.Scope == plan.PerKey })
+		keyIsText := plain.KindOf[K]() == plain.String
+		return func(v T) error {
+			if c.key = key(v); keyIsText {
+				c.encoded = plain.Bytes(c.key)
+			} else {
+				c.encoded = plan.Encode(&c.scratch, keys.Append, c.key)
+			}
+			if f.Entered, c.owned, c.spot = &c.encoded, false, (state.Spot{}); timed {
+				c.own()
+			}
 			return handle(c, v)
 		}
 	})
 }
 
-// enter makes c the context of an encoded key.
+// enter makes c the context of an encoded key, whose bytes never change.
 func (c *Keyed[K]) enter(keys *tuple.Keys[K], encoded []byte) {
-	c.scratch = append(c.scratch[:0], encoded...)
-	c.encoded = c.scratch
-	c.key = plan.Must(keys.Decode(encoded))
-	plan.Held(c).Enter(c.encoded)
+	c.encoded, c.owned, c.spot = encoded, false, state.Spot{}
+	if plain.KindOf[K]() == plain.String {
+		c.key = plain.FromBytes[K](encoded)
+	} else {
+		c.key = plan.Must(keys.Decode(encoded))
+	}
+	c.own()
 }
 
-// combined is the tuple that stands for all of a key's tuples.
-type combined[A any] struct {
-	Key   string
-	Value A
-}
-
-// Combine is [Fields] with a combiner: the sender merges the tuples of each key
-// and sends one value for them, so a hot key costs no more than another. The
-// values are sent after the sender's other emits for the same input.
-func Combine[T, K, A any](s *Stream[T], key func(T) K, by aggregate.Aggregator[T, A]) *KeyedGrouping[K, A] {
-	return &KeyedGrouping[K, A]{subscribe: func(b *plan.Component, keys *tuple.Keys[K], handle func(*Keyed[K], A) error) {
-		// Plain tuples can still be in flight from before the combiner was deployed.
-		listenByKey(s, b, keys, key, func(c *Keyed[K], v T) error { return handle(c, by.Of(v)) }).Grouping = ""
-
-		in := s.input("fields, combined")
-		in.Name, in.Keys = in.Name+" by "+string(keys.Schema()), keys.Schema()
-		to := plan.Listen(b, in, func(f plan.Frame) func(combined[A]) error {
-			c := newKeyed[K](f)
-			return func(v combined[A]) error {
-				c.enter(keys, []byte(v.Key))
-				return handle(c, v.Value)
-			}
-		})
-		// Listen has reported a type that cannot be encoded.
-		values, _ := tuple.For[A]()
-		to.Release = func(dst, key, value []byte) []byte {
-			return plan.Must(to.Append(dst, combined[A]{Key: string(key), Value: plan.Must(values.Decode(value))}))
-		}
-		s.routes = append(s.routes, func(f plan.Frame, v T) {
-			scratch, gathered, value := f.Scratch(), f.Combiner(to.Input), by.Of(v)
-			encoded, err := keys.Borrow(&scratch.Key, key(v))
-			plan.Check(err)
-			plan.CheckKey(encoded)
-			if data, found := gathered.Get(encoded); found {
-				earlier, err := values.Decode(data)
-				plan.Check(err)
-				value = by.Merge(earlier, value)
-			}
-			data, err := values.Borrow(&scratch.Value, value)
-			plan.Check(err)
-			plan.CheckValue(data)
-			gathered.Set(encoded, data)
-		})
-	}}
+// own fails the handler unless its key is this task's.
+func (c *Keyed[K]) own() {
+	if !c.owned {
+		c.frame.Enter(c.encoded)
+		c.owned = true
+	}
 }

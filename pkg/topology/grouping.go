@@ -124,8 +124,7 @@ func PartialKey[T, K any](s *Stream[T], key func(T) K) *Grouping[T] {
 
 // scratchKey encodes a key into the frame's buffer, or fails the handler.
 func scratchKey[K any](f plan.Frame, keys *tuple.Keys[K], key K) []byte {
-	encoded, err := keys.Borrow(&f.Scratch().Key, key)
-	plan.Check(err)
+	encoded := plan.Encode(&f.Key, keys.Append, key)
 	plan.CheckKey(encoded)
 	return encoded
 }

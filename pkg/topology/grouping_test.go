@@ -200,7 +200,9 @@ func TestEqualKeysMeetWhateverTheirTypeOrRoute(t *testing.T) {
 func TestAKeyFunctionThatWaversIsCaught(t *testing.T) {
 	top, in := fed[int]()
 	calls := 0
-	topology.Fields(in, func(int) int { calls++; return calls }).To(top.Bolt("b", topology.Tasks(64)), func(*topology.Keyed[int], int) error { return nil })
+	b := top.Bolt("b", topology.Tasks(64))
+	seen := topology.State[int, bool](b, "seen")
+	topology.Fields(in, func(int) int { calls++; return calls }).To(b, func(c *topology.Keyed[int], _ int) error { seen.Set(c, true); return nil })
 	assert.Says(t, play(t, top, upTo(4)).DeadLetters(), "a key function must give the same key everywhere")
 }
 

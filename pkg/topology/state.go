@@ -91,18 +91,25 @@ func State[K, V any](b *Bolt, name string, options ...StateOption) *KeyedState[K
 
 // Get returns a copy of the key's value, or V's zero if there is none.
 func (s *KeyedState[K, V]) Get(c *Keyed[K]) V {
-	v, _ := s.cells.Get(c.frame, c.encoded)
+	v, found := s.cells.Find(c.frame, c.encoded, &c.spot)
+	if !found {
+		c.own()
+	}
 	return v
 }
 
 // Lookup is Get that also says whether the key has a value.
 func (s *KeyedState[K, V]) Lookup(c *Keyed[K]) (V, bool) {
-	return s.cells.Get(c.frame, c.encoded)
+	v := s.Get(c)
+	return v, c.spot != state.Spot{}
 }
 
 // Set stores a copy of v as the key's value.
 func (s *KeyedState[K, V]) Set(c *Keyed[K], v V) {
-	s.cells.Set(c.frame, c.encoded, v)
+	if c.spot == (state.Spot{}) {
+		c.own()
+	}
+	s.cells.SetAt(c.frame, c.encoded, c.spot, v)
 	if s.expiry != nil {
 		s.renew(c)
 	}
@@ -115,6 +122,7 @@ func (s *KeyedState[K, V]) renew(c *Keyed[K]) {
 // Delete removes the key's value.
 func (s *KeyedState[K, V]) Delete(c *Keyed[K]) {
 	f := plan.Held(c)
+	c.own()
 	s.cells.Delete(f, c.encoded)
 	if s.expiry != nil {
 		f.Timers(s.expiry).Delete(c.encoded)

@@ -47,10 +47,11 @@ func Output[T any](from Component, name string) *Stream[T] {
 // value is copied at once. A tuple that cannot be sent fails the handler.
 func (s *Stream[T]) Emit(c Scope, v T) {
 	f := plan.Held(c)
-	if f.Emitting(s.declared) || s.declared.Tap != nil {
-		s.watch(f, v)
+	if len(s.routes) == 1 && len(s.direct) == 0 && s.declared.From == f.Unwatched && s.declared.Tap == nil {
+		s.routes[0](f, v)
+		return
 	}
-	if len(s.direct) > 0 {
+	if s.watch(f, v); len(s.direct) > 0 {
 		s.refuse("has a direct subscriber, so it needs EmitTo")
 	}
 	for _, route := range s.routes {
@@ -80,7 +81,7 @@ func (s *Stream[T]) watch(f plan.Frame, v T) {
 		f.Logger().Info("emit", "stream", s.declared.Name, "tuple", v)
 	}
 	if s.declared.Tap != nil {
-		f.Publish(s.declared.Tap, plan.Must(s.codec.Borrow(&f.Scratch().Value, v)))
+		f.Publish(s.declared.Tap, plan.Encode(&f.Value, s.codec.Append, v))
 	}
 }
 

@@ -71,10 +71,6 @@ func (c *Codec[T]) Schema() Schema { return c.schema }
 // if v nests deeper than [MaxDepth] or one of its marshalers fails.
 func (c *Codec[T]) Append(dst []byte, v T) ([]byte, error) { return encode(dst, c.root, v) }
 
-// Borrow is Append to an emptied *scratch, except that a T that is a string is
-// not copied. The result must not be changed, and is good until scratch is used again.
-func (c *Codec[T]) Borrow(scratch *[]byte, v T) ([]byte, error) { return borrow(scratch, c.root, v) }
-
 // Decode reads b, which is exactly one value. The result shares no memory with b.
 func (c *Codec[T]) Decode(b []byte) (T, error) { return decode[T](b, c.root, false) }
 

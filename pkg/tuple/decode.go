@@ -2,33 +2,20 @@ package tuple
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"reflect"
 	"unsafe"
 )
 
-// decode runs for every tuple, so the commonest types go no deeper.
 func decode[T any](b []byte, n *node, view bool) (v T, err error) {
-	switch p := unsafe.Pointer(&v); {
-	case n.plain == reflect.String && view:
-		*(*string)(p) = unsafe.String(unsafe.SliceData(b), len(b))
-		return v, nil
-	case n.plain == reflect.Int64: // within int64 the format is the usual zigzag
-		if x, size := binary.Uvarint(b); size > 0 && size == len(b) {
-			*(*int64)(p) = int64(x>>1) ^ -int64(x&1)
-			return v, nil
-		}
-	}
-	return read[T](b, n, view)
-}
-
-func read[T any](b []byte, n *node, view bool) (v T, err error) {
 	p := unsafe.Pointer(&v)
 	if n.raw() {
-		if n.mem == reflect.String {
+		switch {
+		case n.mem == reflect.String && view:
+			*(*string)(p) = unsafe.String(unsafe.SliceData(b), len(b))
+		case n.mem == reflect.String:
 			*(*string)(p) = string(b)
-		} else {
+		default:
 			*(*[]byte)(p) = append([]byte(nil), b...)
 		}
 		return v, nil

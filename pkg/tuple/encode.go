@@ -25,19 +25,6 @@ func encode[T any](dst []byte, n *node, v T) ([]byte, error) {
 	return appendFlat(dst, n, p), nil
 }
 
-// borrow runs for every tuple, so the commonest types go no deeper.
-func borrow[T any](scratch *[]byte, n *node, v T) (_ []byte, err error) {
-	switch p := unsafe.Pointer(&v); n.plain {
-	case reflect.String:
-		return unsafe.Slice(unsafe.StringData(*(*string)(p)), len(*(*string)(p))), nil
-	case reflect.Int64:
-		*scratch = appendInt((*scratch)[:0], *(*int64)(p))
-	default:
-		*scratch, err = encode((*scratch)[:0], n, v)
-	}
-	return *scratch, err
-}
-
 func appendAny(dst []byte, n *node, p unsafe.Pointer, depth int) (_ []byte, err error) {
 	switch {
 	case depth > MaxDepth:

@@ -28,9 +28,6 @@ func KeysFor[K any]() (*Keys[K], error) {
 // Append appends the encoding of key to dst. It fails as [Codec.Append] does.
 func (k *Keys[K]) Append(dst []byte, key K) ([]byte, error) { return encode(dst, k.root, key) }
 
-// Borrow is to Append as [Codec.Borrow] is.
-func (k *Keys[K]) Borrow(scratch *[]byte, key K) ([]byte, error) { return borrow(scratch, k.root, key) }
-
 // Decode reads b, which is exactly one key. The result shares no memory with b.
 func (k *Keys[K]) Decode(b []byte) (K, error) { return decode[K](b, k.root, false) }
 

@@ -39,8 +39,6 @@ type node struct {
 	typ  reflect.Type
 	mem  reflect.Kind // typ.Kind()
 	flat bool         // read and written without reflection
-	// plain is mem where that is how the value is written, and otherwise reflect.Invalid.
-	plain reflect.Kind
 }
 
 type field struct {
@@ -83,9 +81,6 @@ func (n *node) bind(t reflect.Type) {
 	n.typ, n.mem = t, t.Kind()
 	n.flat = n.kind <= kindTime || n.kind == kindStruct &&
 		!slices.ContainsFunc(n.fields, func(f field) bool { return f.source != absent && !f.node.flat })
-	if n.flat {
-		n.plain = n.mem
-	}
 }
 
 // leafNamed returns the leaf that a schema spells name, or nil.

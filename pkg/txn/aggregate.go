@@ -31,9 +31,8 @@ func Aggregate[T, K, A any](c *Committer, name string, s *topology.Stream[T], ke
 	t.batch = plan.Keep[A](own, plan.Table{Name: "!batch " + name, Scope: plan.PerBatch})
 	topology.Combine(s, key, by).To(c.Bolt, func(c *topology.Keyed[K], v A) error {
 		f := plan.Held(c)
-		scratch := f.Scratch()
-		scratch.Key = plan.Must(keys.Append(scratch.Key[:0], c.Key()))
-		t.add(f, t.batch, scratch.Key, v)
+		f.Key = plan.Must(keys.Append(f.Key[:0], c.Key()))
+		t.add(f, t.batch, f.Key, v)
 		return nil
 	})
 	site := plan.Here()

@@ -94,9 +94,8 @@ type arrival struct {
 }
 
 func offsetKey(f plan.Frame, offset int64) []byte {
-	s := f.Scratch()
-	s.Key = binary.AppendVarint(s.Key[:0], offset)
-	return s.Key
+	f.Key = binary.AppendVarint(f.Key[:0], offset)
+	return f.Key
 }
 
 func (p *spool[T]) add(c *topology.Context, v T) error {

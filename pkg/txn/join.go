@@ -43,9 +43,8 @@ func (s Side[K, T]) gather(b *topology.Bolt, name string) *plan.Cells[T] {
 	tuples := plan.Keep[T](plan.Held(b), plan.Table{Name: name, Scope: plan.PerBatch})
 	topology.Fields(s.stream, s.key).To(b, func(c *topology.Keyed[K], v T) error {
 		f := plan.Held(c)
-		scratch := f.Scratch()
-		scratch.Key = binary.AppendUvarint(scratch.Key[:0], uint64(tuples.Len(f)))
-		tuples.Set(f, scratch.Key, v)
+		f.Key = binary.AppendUvarint(f.Key[:0], uint64(tuples.Len(f)))
+		tuples.Set(f, f.Key, v)
 		return nil
 	})
 	return tuples

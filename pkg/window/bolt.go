@@ -63,11 +63,10 @@ func (w *bolt[K, A]) take(f plan.Frame, key K, at int64, v A) {
 		to = w.live
 		w.window.Changed(f)
 	}
-	s := f.Scratch()
-	s.Key = plan.Must(w.keys.Append(s.Key[:0], key))
+	f.Key = plan.Must(w.keys.Append(f.Key[:0], key))
 	// Room for suffixes, so that appending one allocates nothing.
-	s.Key = append(s.Key, make([]byte, runSuffix)...)[:len(s.Key)]
-	if due, set := to.add(f, s.Key, at, v); set && to == w.live && !w.window.EventTime {
+	f.Key = append(f.Key, make([]byte, runSuffix)...)[:len(f.Key)]
+	if due, set := to.add(f, f.Key, at, v); set && to == w.live && !w.window.EventTime {
 		w.window.Due(f, due)
 	}
 }

@@ -63,7 +63,7 @@ func EventTime[T any](s *topology.Stream[T], at func(T) time.Time, lag time.Dura
 			}
 			err = fmt.Errorf("late: its time is %s, but with a lag of %v the input had moved on to %s", stamp(nanos), lag, stamp(bar))
 		}
-		if blame := f.Scratch().Blame; blame != nil {
+		if blame := f.Blame; blame != nil {
 			err = blame(err)
 		}
 		f.Park(parked.Input, plan.Must(parked.Append(nil, v)), err)

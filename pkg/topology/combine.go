@@ -1,0 +1,88 @@
+package topology
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/stormless/stormless/internal/combine"
+	"github.com/stormless/stormless/internal/plain"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/pkg/aggregate"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// combined is the tuple that stands for all of a key's tuples.
+type combined[A any] struct {
+	Key   string
+	Value A
+}
+
+// Combine is [Fields] with a combiner: the sender merges the tuples of each key
+// and sends one value for them, so a hot key costs no more than another. The
+// values are sent after the sender's other emits for the same input.
+func Combine[T, K, A any](s *Stream[T], key func(T) K, by aggregate.Aggregator[T, A]) *KeyedGrouping[K, A] {
+	return &KeyedGrouping[K, A]{subscribe: func(b *plan.Component, keys *tuple.Keys[K], handle func(*Keyed[K], A) error) {
+		// Plain tuples can still be in flight from before the combiner was deployed.
+		listenByKey(s, b, keys, key, func(c *Keyed[K], v T) error { return handle(c, by.Of(v)) }).Grouping = ""
+
+		in := s.input("fields, combined")
+		in.Name, in.Keys = in.Name+" by "+string(keys.Schema()), keys.Schema()
+		to := plan.Listen(b, in, func(f plan.Frame) func(combined[A]) error {
+			c := newKeyed[K](f)
+			return func(v combined[A]) error {
+				c.enter(keys, plain.Bytes(v.Key))
+				return handle(c, v.Value)
+			}
+		})
+		send := func(dst, key []byte, value A) []byte {
+			return plan.Must(to.Append(dst, combined[A]{plain.FromBytes[string](key), value}))
+		}
+		if selfContained(reflect.TypeFor[A]()) {
+			gather(s, to.Input, keys, key, by.Of, &combine.Rules[A]{Merge: by.Merge, Append: send})
+			return
+		}
+		// Other values gather as bytes, which neither their sender nor a Merge that fails can change.
+		values, _ := tuple.For[A]() // Listen has reported a type that cannot be encoded.
+		decode := func(data []byte) A { return plan.Must(values.Decode(data)) }
+		encode := func(v A) []byte {
+			data := plan.Must(values.Append(nil, v))
+			plan.CheckValue(data)
+			return data
+		}
+		gather(s, to.Input, keys, key, func(v T) []byte { return encode(by.Of(v)) }, &combine.Rules[[]byte]{
+			Merge:  func(a, b []byte) []byte { return encode(by.Merge(decode(a), decode(b))) },
+			Append: func(dst, key, data []byte) []byte { return send(dst, key, decode(data)) },
+			Extra:  func(data []byte) int { return len(data) },
+		})
+	}}
+}
+
+// gather routes a stream's tuples, as values of type V, to an input's combiner.
+func gather[T, K, V any](s *Stream[T], to *plan.Input, keys *tuple.Keys[K], key func(T) K, value func(T) V, rules *combine.Rules[V]) {
+	to.Combine = rules.New
+	keyIsText := plain.KindOf[K]() == plain.String
+	s.routes = append(s.routes, func(f plan.Frame, v T) {
+		var encoded []byte
+		if keyIsText {
+			encoded = plain.Bytes(key(v))
+		} else {
+			encoded = plan.Encode(&f.Key, keys.Append, key(v))
+		}
+		combiner := f.Combining.Combiner
+		if f.Combining.To != to {
+			combiner = f.Combiner(to)
+		}
+		combiner.(*combine.Table[V]).Add(encoded, value(v))
+	})
+}
+
+// selfContained reports a type of which a copy shares nothing with the original.
+func selfContained(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return selfContained(t.Elem())
+	case reflect.Struct:
+		return !slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return !selfContained(f.Type) })
+	}
+	return t.Kind() <= reflect.Complex128
+}
