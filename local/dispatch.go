@@ -126,18 +126,10 @@ func (r *Runner) invoke(ctx context.Context, in *invocation, deliveries []port.D
 
 // handle runs an engine on metered ports, which it sees through a wrapper.
 func (r *Runner) handle(ctx context.Context, e *engine.Engine, deliveries []port.Delivery, wrap func(port.Ports) port.Ports) (unfinished []port.Delivery, err error) {
-	r.metered(deploy.MemoryMB(r.plan.Component(deliveries[0].To.Component)), deliveries, func(ports port.Ports) {
+	r.meter.Invoke(r.cloud.Ports(), deploy.MemoryMB(r.plan.Component(deliveries[0].To.Component)), deliveries, func(ports port.Ports) {
 		unfinished, err = e.Handle(ctx, wrap(ports), deliveries)
 	})
 	return unfinished, err
-}
-
-func (r *Runner) metered(memoryMB int, deliveries []port.Delivery, run func(port.Ports)) {
-	if r.meter == nil {
-		run(r.cloud.Ports())
-		return
-	}
-	r.meter.Invoke(r.cloud.Ports(), memoryMB, deliveries, run)
 }
 
 // forget lets a task start again, and reports whether this was still its invocation.
@@ -190,7 +182,7 @@ func (r *Runner) failure([]ops.Task) error {
 
 func (r *Runner) janitor(ctx context.Context) {
 	r.every(ctx, ops.JanitorPeriod, func() (err error) {
-		r.metered(deploy.SmallMemoryMB, nil, func(ports port.Ports) { _, err = plan.Held(r).With(ports).Round(ctx) })
+		r.meter.Invoke(r.cloud.Ports(), deploy.SmallMemoryMB, nil, func(ports port.Ports) { _, err = plan.Held(r).With(ports).Round(ctx) })
 		return err
 	})
 }

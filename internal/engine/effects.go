@@ -115,8 +115,18 @@ func (t *turn) clearUp(e *head.Effects) error {
 			return err
 		}
 	}
-	if len(e.Blobs) == 0 {
+	// Deleting is free, but waiting for it is not, so small blobs go several at a
+	// time. The sweeper gets those of a process that ends first.
+	t.garbage = append(t.garbage, e.Blobs...)
+	if len(t.garbage) == 0 || len(t.garbage) < maxGarbage && t.store.Size()+t.garbageBytes < smallGarbage {
 		return nil
 	}
-	return t.ports.Blobs.Delete(t.ctx, e.Blobs...)
+	garbage := t.garbage
+	t.garbage, t.garbageBytes = nil, 0
+	return t.ports.Blobs.Delete(t.ctx, garbage...)
 }
+
+const (
+	maxGarbage   = 16
+	smallGarbage = 4 << 20
+)

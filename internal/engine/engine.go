@@ -51,8 +51,9 @@ type Engine struct {
 	plan    *plan.Plan
 	options Options
 	// id tells this process from one that died.
-	id     uint64
-	alarms [][]alarm // by component index
+	id         uint64
+	alarms     [][]alarm           // by component index
+	downstream [][]*plan.Component // likewise
 	// buffers, by receiving component, save growing each lane anew in every step.
 	buffers   []sync.Pool
 	cache     cache
@@ -78,6 +79,7 @@ func New(p *plan.Plan, options Options) *Engine {
 	e.id = e.random.Uint64() | 1
 	for _, c := range p.Components {
 		e.alarms = append(e.alarms, alarmsOf(c))
+		e.downstream = append(e.downstream, c.Downstream())
 		e.buffers = append(e.buffers, sync.Pool{New: func() any { return new([]byte) }})
 	}
 	return e

@@ -167,7 +167,7 @@ func (s *step) Deal(to *plan.Input, every int) int {
 		s.deals = append(s.deals, deal{to: to, name: to.To.Name + "<" + to.Name, task: -1})
 		d = &s.deals[len(s.deals)-1]
 	}
-	if every > 0 || d.task < 0 || s.out.bytes-d.bytes > boltStepBytes {
+	if every > 0 || d.task < 0 || s.out.bytes-d.bytes > max(s.budget, boltStepBytes) {
 		if s.head.Turns == nil {
 			s.head.Turns = map[string]uint64{}
 		}

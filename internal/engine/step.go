@@ -21,6 +21,13 @@ const (
 	boltStepTime   = 2 * time.Second
 )
 
+// Where a component further on has many tasks, steps are up to maxWidening
+// times as large, so that each of those tasks still gets so many bytes.
+const (
+	laneBytes   = 64 << 10
+	maxWidening = 4
+)
+
 // step is one transaction of a task, and the plan.Step of its handlers. It
 // changes the head and the state in memory; commit stores them.
 type step struct {
@@ -73,10 +80,15 @@ func newStep(t *turn, maxCalls int) *step {
 }
 
 func (t *turn) stepBytes() int {
-	if t.component.Spout != nil {
-		return cmp.Or(t.options.StepBytes, spoutStepBytes)
+	widest := 0
+	for _, c := range t.downstream[t.component.Index] {
+		widest = max(widest, t.head.Control.Tasks[c.Name])
 	}
-	return cmp.Or(t.options.StepBytes, boltStepBytes)
+	bytes := min(max(widest*laneBytes, spoutStepBytes), maxWidening*spoutStepBytes)
+	if t.component.Spout == nil {
+		bytes *= boltStepBytes / spoutStepBytes
+	}
+	return cmp.Or(t.options.StepBytes, bytes)
 }
 
 func (s *step) close() {
@@ -178,6 +190,7 @@ func (s *step) record(m *inbound) {
 	}
 	if m.Blob != "" {
 		s.effects.Blobs = append(s.effects.Blobs, m.Blob)
+		s.garbageBytes += m.Bytes
 	}
 	h.Cursor, m.opened = nil, nil
 }

@@ -23,6 +23,9 @@ type task struct {
 	// performed is whether the head's effects are known to be done.
 	performed bool
 	used      uint64
+	// garbage names blobs that wait to be deleted. garbageBytes counts those of envelopes.
+	garbage      []string
+	garbageBytes int
 }
 
 // refresh reads the head, which is the only way to know that it is the latest.

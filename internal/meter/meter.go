@@ -72,13 +72,19 @@ func (m *Meter) Wrap(p port.Ports) port.Ports { return (&caller{Meter: m, inner:
 // Invoke bills one Lambda invocation, even if run panics: the receipt and
 // deletion of its deliveries, all that run asks of the ports, and its duration.
 // The CPU time is that of the calling goroutine alone, inside the ports too.
-func (m *Meter) Invoke(p port.Ports, memoryMB int, deliveries []port.Delivery, run func(port.Ports)) {
+// It returns the duration. A nil Meter just runs it.
+func (m *Meter) Invoke(p port.Ports, memoryMB int, deliveries []port.Delivery, run func(port.Ports)) (took time.Duration) {
+	if m == nil {
+		run(p)
+		return 0
+	}
 	c := &caller{Meter: m, inner: p}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	start := threadTime()
-	defer func() { c.finish(memoryMB, deliveries, threadTime()-start) }()
+	defer func() { took = c.finish(memoryMB, deliveries, threadTime()-start) }()
 	run(c.ports())
+	return 0
 }
 
 // caller is one user of metered ports.
@@ -98,7 +104,7 @@ func (c *caller) wait(latency time.Duration, requests, bytes int) {
 	c.waited += time.Duration(waves)*latency + time.Duration(bytes)*byteLatency
 }
 
-func (c *caller) finish(memoryMB int, deliveries []port.Delivery, cpu time.Duration) {
+func (c *caller) finish(memoryMB int, deliveries []port.Delivery, cpu time.Duration) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(deliveries) > 0 {
@@ -109,7 +115,7 @@ func (c *caller) finish(memoryMB int, deliveries []port.Delivery, cpu time.Durat
 		c.bill.SQSRequests += units(text, sqsChunk) + 1 // the receive and the delete
 		c.wait(0, 0, text)
 	}
-	c.bill.invoke(memoryMB, cpu, c.waited)
+	return c.bill.invoke(memoryMB, cpu, c.waited)
 }
 
 func (b *Bill) sent(to string, body []byte) {
@@ -118,11 +124,12 @@ func (b *Bill) sent(to string, body []byte) {
 }
 
 // invoke bills whole milliseconds. Under one vCPU, a function gets the share of it that its memory buys.
-func (b *Bill) invoke(memoryMB int, cpu, waited time.Duration) {
+func (b *Bill) invoke(memoryMB int, cpu, waited time.Duration) time.Duration {
 	duration := cpu*vCPUMB/time.Duration(min(max(memoryMB, 1), vCPUMB)) + waited
 	milliseconds := max((duration+time.Millisecond-1)/time.Millisecond, 1)
 	b.Invocations++
 	b.GBSeconds += float64(memoryMB) / 1024 * float64(milliseconds) / 1000
+	return duration
 }
 
 // units rounds up, and bills one unit for nothing at all.

@@ -48,7 +48,7 @@ const (
 	// invocationLog is the START, END and REPORT lines that Lambda writes.
 	invocationLog = 350
 	// forwarderMB is the memory of the function that reads the timer queue.
-	forwarderMB = 128
+	forwarderMB = 256
 
 	// An idle event source keeps five pollers where its concurrency is capped, and two otherwise.
 	cappedPollers   = 5
@@ -72,6 +72,17 @@ type Services struct {
 // Total adds up the services.
 func (s Services) Total() float64 {
 	return s.SQS + s.DynamoDB + s.S3 + s.Lambda + s.Gateway + s.CloudWatch
+}
+
+// Plus returns s with so many times the other added.
+func (s Services) Plus(times float64, other Services) Services {
+	return Services{s.SQS + times*other.SQS, s.DynamoDB + times*other.DynamoDB, s.S3 + times*other.S3,
+		s.Lambda + times*other.Lambda, s.Gateway + times*other.Gateway, s.CloudWatch + times*other.CloudWatch}
+}
+
+// S3Wait is how long a function is taken to wait for so many bytes of an object.
+func S3Wait(requests, bytes int) time.Duration {
+	return time.Duration(requests)*s3Latency + time.Duration(bytes)*byteLatency
 }
 
 // Standing is what a stack holds, which costs money with no traffic.

@@ -82,7 +82,13 @@ func (r *Rig) invoke(ctx context.Context, function string, deliveries []port.Del
 				in.Crash()
 			}
 		}
-		in.err = errors.Join(in.End(do(e, in.Ports(r.Cloud.Ports()))), fleet.Release(e, in.Crashed()))
+		memoryMB := deploy.SmallMemoryMB
+		if c := fleet.plan.Component(function); c != nil {
+			memoryMB = deploy.MemoryMB(c)
+		}
+		r.Meter.Invoke(r.Cloud.Ports(), memoryMB, deliveries, func(ports port.Ports) {
+			in.err = errors.Join(in.End(do(e, in.Ports(ports))), fleet.Release(e, in.Crashed()))
+		})
 	})
 	return r.proceed(ctx, in)
 }

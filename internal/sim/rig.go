@@ -13,6 +13,7 @@ import (
 	"github.com/stormless/stormless/internal/engine"
 	"github.com/stormless/stormless/internal/fault"
 	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/meter"
 	"github.com/stormless/stormless/internal/ops"
 	"github.com/stormless/stormless/internal/plan"
 )
@@ -24,6 +25,8 @@ type Rig struct {
 	Cloud *embedded.Cloud
 	// Faults strikes the functions, by chance after Seed or where Plant says.
 	Faults *fault.Injector
+	// Meter, if set, is billed for each invocation. It does not go with Faults.
+	Meter *meter.Meter
 	// Watch, if set, is shown the port calls of functions, as fault.Invocation's is.
 	Watch func(function string, call fault.Call, entries any)
 

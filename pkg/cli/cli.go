@@ -107,6 +107,7 @@ func (p *program) commands() []*cobra.Command {
 	return append(append(p.lifecycleCommands(), p.txnCommands()...),
 		p.statusCommand(),
 		p.graphCommand(),
+		p.costCommand(),
 		p.lettersCommand(),
 		p.runCommand(),
 		p.serveCommand(),

@@ -1,0 +1,151 @@
+// Package cost estimates a month's bill. It runs the real engine on a sample by
+// a fake clock, with the meter on, and scales up what a steady stretch cost.
+package cost
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/stormless/stormless/internal/deploy"
+	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/meter"
+	"github.com/stormless/stormless/internal/ops"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/port"
+	"github.com/stormless/stormless/internal/sim"
+)
+
+// Load is lines that are posted to the first source at a steady rate.
+type Load struct {
+	// Sample is repeated for as long as it takes.
+	Sample    [][]byte
+	PerSecond float64
+	// Every is the time between posts.
+	Every time.Duration
+}
+
+// Estimate is US dollars a month.
+type Estimate struct {
+	USD      float64        `json:"usd"`
+	Services meter.Services `json:"usd_by_service"`
+	// Chain is the same gateway, and then an SQS message and a DynamoDB write for each tuple of the busiest bolt.
+	Chain float64 `json:"per_message_chain_usd"`
+	// Flink is the least that Amazon's Managed Service for Apache Flink costs.
+	Flink float64 `json:"managed_flink_floor_usd"`
+	// Parked counts the sample's tuples that failed, and so went no further.
+	Parked int `json:"parked"`
+}
+
+const (
+	// chainUSD is for one tuple, at list prices, in full batches of ten.
+	chainUSD = 0.82e-6
+	// flinkUSD is two processing units and their storage.
+	flinkUSD = 166
+
+	// A stretch is an hour, which holds one sweep, unless that would take too many lines.
+	longest  = time.Hour
+	shortest = time.Minute
+	maxLines = 2e6
+)
+
+// Monthly warms a topology up for one stretch, and prices the next.
+func Monthly(ctx context.Context, p *plan.Plan, load Load, options engine.Options) (_ Estimate, err error) {
+	rig, err := sim.New(p, options)
+	if err != nil {
+		return Estimate{}, err
+	}
+	defer func() { err = errors.Join(err, rig.Close()) }()
+	rig.Meter = meter.New()
+	r := &run{Rig: rig, Load: load, began: rig.Clock.Now()}
+	stretch := time.Duration(min(longest.Seconds(), max(shortest.Seconds(), maxLines/load.PerSecond))) * time.Second
+	stretch = (stretch + load.Every - 1).Truncate(load.Every)
+
+	before, err := r.play(ctx, stretch)
+	if err != nil {
+		return Estimate{}, err
+	}
+	after, err := r.play(ctx, stretch)
+	if err != nil {
+		return Estimate{}, err
+	}
+	times := float64(meter.Month) / float64(stretch)
+	e := Estimate{Flink: flinkUSD, Services: standing(p, after.Status).Monthly().Plus(times, after.Services).Plus(-times, before.Services)}
+	var tuples uint64
+	for i, c := range after.Components {
+		if e.Parked += c.Parked; c.Kind == "bolt" {
+			tuples = max(tuples, c.Acked-before.Components[i].Acked)
+		}
+	}
+	e.USD, e.Chain = e.Services.Total(), e.Services.Gateway+times*float64(tuples)*chainUSD
+	return e, nil
+}
+
+type run struct {
+	*sim.Rig
+	Load
+	began time.Time
+	// posted counts lines.
+	posted int
+}
+
+type reading struct {
+	meter.Bill
+	*ops.Status
+}
+
+func (r *run) play(ctx context.Context, stretch time.Duration) (reading, error) {
+	for range stretch / r.Every {
+		if err := cmp.Or(ctx.Err(), r.post(ctx), r.Advance(ctx, r.Every)); err != nil {
+			return reading{}, err
+		}
+	}
+	_, tasks, err := r.Tasks(ctx)
+	if err = cmp.Or(err, ops.Stuck(tasks)); err != nil {
+		return reading{}, err
+	}
+	status, err := (&ops.Session{Operator: r.Operator}).Status(ctx)
+	return reading{r.Meter.Bill(), status}, err
+}
+
+// post sends the lines that are due, in as few requests as hold them.
+func (r *run) post(ctx context.Context) (err error) {
+	for due := int(r.Clock.Now().Sub(r.began).Seconds() * r.PerSecond); r.posted < due && err == nil; {
+		var body []byte
+		for ; r.posted < due && len(body) < plan.MaxPayload/2; r.posted++ {
+			body = append(append(body, r.Sample[r.posted%len(r.Sample)]...), '\n')
+		}
+		r.Meter.Request()
+		r.Meter.Invoke(r.Ports, deploy.GatewayMemoryMB(r.Plan), nil, func(ports port.Ports) {
+			err = r.Plan.Sources[0].Post(ctx, r.With(ports).Intake(), body, "")
+		})
+	}
+	return err
+}
+
+// standing counts what the construct declares: an alarm for each function, and one for each of the janitor's metrics.
+func standing(p *plan.Plan, status *ops.Status) meter.Standing {
+	s := meter.Standing{Alarms: 3}
+	for _, f := range deploy.Describe(p).Functions {
+		switch f.Trigger {
+		case manifest.Deploy:
+			continue
+		case manifest.Objects:
+			s.Alarms++
+			fallthrough
+		case manifest.Tasks, manifest.Queue:
+			if f.Concurrency > 0 {
+				s.CappedQueues++
+			} else {
+				s.Queues++
+			}
+		}
+		s.Alarms++
+	}
+	for _, c := range status.Components {
+		s.BucketBytes += int64(c.StateBytes)
+	}
+	return s
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stormless/stormless/internal/deploy"
+	"github.com/stormless/stormless/internal/engine"
+	"github.com/stormless/stormless/internal/meter"
+	"github.com/stormless/stormless/internal/plan"
+	"github.com/stormless/stormless/internal/sim"
+	"github.com/stormless/stormless/pkg/source"
+	"github.com/stormless/stormless/pkg/topology"
+	"github.com/stormless/stormless/pkg/tuple"
+)
+
+// wordcount is the example's topology, with other task counts.
+func wordcount(sources, splits, counters int) *topology.Topology {
+	t := topology.New("wordcount")
+	split, count := t.Bolt("split", topology.Tasks(splits)), t.Bolt("count", topology.Tasks(counters))
+	words, counts := topology.Output[string](split, "words"), topology.State[string, int64](count, "counts")
+	source.Lines(t, "lines", topology.Tasks(sources), source.Linger(0)).Shuffle().To(split, func(c *topology.Context, line string) error {
+		for word := range strings.FieldsSeq(line) {
+			words.Emit(c, word)
+		}
+		return nil
+	})
+	topology.Fields(words, topology.Self).To(count, func(c *topology.Keyed[string], _ string) error { counts.Set(c, counts.Get(c)+1); return nil })
+	check(t.Check())
+	return t
+}
+
+// warm compares steps of 100 keys over little state and over much. Its means
+// include the merges that such steps bring on.
+func (b *bench) warm() {
+	heading("A warm step of 100 keys, in 8 tasks", "10,000 keys stored", "10,000,000", "Ratio")
+	small, large := warmSteps(10_000), warmSteps(10_000_000)
+	for i, name := range []string{"Time here, µs", "Time on AWS, modelled, ms", "Bill, modelled, $ for a million steps"} {
+		row(name, fmt.Sprintf("%.1f", small[i]), fmt.Sprintf("%.1f", large[i]), fmt.Sprintf("%.2fx", large[i]/small[i]))
+	}
+}
+
+func warmSteps(keys int) [3]float64 {
+	const tasks, rounds = 8, 3000
+	ctx, random := context.Background(), rand.New(rand.NewPCG(*seed, 0))
+	rig := must(sim.New(plan.Held(wordcount(1, 1, tasks)), engine.Options{}))
+	defer rig.Close()
+	// Words go straight to their tasks, so that no other step is timed.
+	submit := func(n int, pick func(int) int) {
+		s := plan.Submission{Input: rig.Plan.Component("count").Inputs[0]}
+		for i := range n {
+			key := strconv.AppendInt([]byte("key"), int64(1e7+pick(i)), 10)
+			s.Tuples, s.Hashes = append(s.Tuples, key), append(s.Hashes, tuple.Hash(key))
+		}
+		must(rig.Intake().Submit(ctx, s))
+	}
+	for first := 0; first < keys; first += 1e6 {
+		submit(min(keys, 1e6), func(i int) int { return first + i })
+		check(rig.Run(ctx))
+	}
+	rig.Meter = meter.New()
+	runtime.GC()
+	var took time.Duration
+	for range rounds {
+		submit(100*tasks, func(int) int { return random.IntN(keys) })
+		began := time.Now()
+		check(rig.Run(ctx))
+		took += time.Since(began)
+	}
+	bill := rig.Meter.Bill()
+	steps := float64(bill.Invocations)
+	return [3]float64{took.Seconds() / steps * 1e6, bill.GBSeconds / (deploy.TaskMemoryMB / 1024.0) / steps * 1e3, bill.USD / steps * 1e6}
+}
