@@ -45,12 +45,17 @@ type Rig struct {
 
 // New builds a plan and readies it. The seed defaults to 1, and logs to nowhere.
 func New(p *plan.Plan, options engine.Options) (*Rig, error) {
+	clock := new(embedded.FakeClock)
+	return On(embedded.New(clock), clock, p, options)
+}
+
+// On is New on a given cloud, such as a data folder's.
+func On(cloud *embedded.Cloud, clock *embedded.FakeClock, p *plan.Plan, options engine.Options) (*Rig, error) {
 	options.Seed = max(options.Seed, 1)
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	r := &Rig{Clock: new(embedded.FakeClock), options: options, chains: map[*byte]chain{}}
-	r.Cloud = embedded.New(r.Clock)
+	r := &Rig{Clock: clock, Cloud: cloud, options: options, chains: map[*byte]chain{}}
 	r.Faults = fault.New(r.Cloud)
 	r.nextRound = r.Clock.Now()
 	return r, r.Deploy(p)

@@ -27,6 +27,7 @@ func (b *bench) features() {
 		{"`pageviews`", "", b.example("pageviews"), "text"},
 		{"`trending`, ten words a line", "", b.example("trending"), "posts"},
 		{"`tweets`, in transactions", "REDIS_URL=", b.example("tweets"), "tweets"},
+		{"The same, in memory", "REDIS_URL= " + inMemory, b.example("tweets"), "tweets"},
 		{"JSON Lines to structs, summed by key", "PROBE=json", probe, "events"},
 		{"JSON Lines to a sink", "PROBE=sink", probe, "events"},
 	}
@@ -38,7 +39,7 @@ func (b *bench) features() {
 		var memory []string
 		for _, lines := range []int{usual, 10 * usual} {
 			var last outcome
-			seconds := repeat(func() float64 { last = b.durable(f.env, f.binary, b.input(f.input, lines)); return last.seconds })
+			seconds := repeat(func() float64 { last = b.run(f.env, f.binary, b.input(f.input, lines)); return last.seconds })
 			cells, memory = append(cells, rate(lines, seconds)), append(memory, fmt.Sprint(last.mebibytes))
 		}
 		row(append(cells, strings.Join(memory, " and ")+" MiB")...)

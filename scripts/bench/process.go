@@ -67,8 +67,14 @@ func watchMemory(pid int, kibibytes *atomic.Int64) {
 	}
 }
 
-// durable times the run command on a fresh data folder.
-func (b *bench) durable(env, binary, input string) outcome {
+// inMemory, among a run's variables, has it use no data folder.
+const inMemory = "BENCH=memory"
+
+// run times the run command on a fresh data folder.
+func (b *bench) run(env, binary, input string) outcome {
+	if strings.Contains(env, inMemory) {
+		return timed(command(env, binary, "run", input))
+	}
 	data := filepath.Join(b.dir, "data")
 	defer os.RemoveAll(data)
 	return timed(command(env, binary, "run", "--data", data, "--out", data, input))

@@ -17,7 +17,7 @@ import (
 func (b *bench) scale() {
 	heading("Counting tasks, modelled", "Splitting", "Reading", "Words a second", "$ for a million", "The limits nearest to full")
 	text := must(os.ReadFile(b.words(10e6)))
-	for _, c := range []struct{ counters, splits, sources, copies int }{{8, 4, 1, 10}, {64, 32, 8, 30}, {512, 128, 32, 100}} {
+	for _, c := range []struct{ counters, splits, sources, copies int }{{8, 4, 1, 10}, {64, 32, 8, 30}, {512, 128, 48, 100}} {
 		object := newObject(text, c.copies)
 		m := newModel(wordcount(c.sources, c.splits, c.counters), object)
 		perSecond, limits := m.run(c.copies * 10e6)

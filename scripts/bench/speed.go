@@ -34,7 +34,7 @@ func (b *bench) speed() {
 		var ours, theirs []float64
 		var memory []int64
 		for range *runs {
-			o := b.durable(c.env, binary, input)
+			o := b.run(c.env, binary, input)
 			checkTotal(o.stdout, c.words)
 			ours, memory = append(ours, o.seconds), append(memory, o.mebibytes)
 			if *peer != "" {
