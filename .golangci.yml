@@ -58,6 +58,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # It does not see that a generic interface is met by way of an embedded plan.Handle.
+      - linters: [unused]
+        text: "Handle(\\[T\\]\\)\\.handle)? is unused"
 
 formatters:
   enable:

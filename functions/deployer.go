@@ -36,7 +36,7 @@ func deployer(s *ops.Session) cfn.CustomResourceFunction {
 		if err != nil {
 			// CloudFormation takes a response of at most 4 KB, in which JSON may escape much.
 			slog.Error("the deploy is stopped", "error", err)
-			err = fmt.Errorf("%.1500s", err)
+			err = fmt.Errorf("%.1500s", err.Error())
 		}
 		return event.LogicalResourceID, nil, err
 	}

@@ -34,7 +34,7 @@ func TestKilledRunsEndExact(t *testing.T) {
 		if err := os.RemoveAll(j.data); err != nil {
 			t.Fatal(err)
 		}
-		for landed = 0; landed < *kills; landed++ {
+		for landed = 0; landed < *kills; landed++ { //nolint:intrange // The count outlives the loop.
 			p, after := j.start(), rand.N(whole*4/time.Duration(*kills+restarts*restarts))
 			timer := time.AfterFunc(after, func() { _ = p.Process.Kill() })
 			_, status := p.wait()

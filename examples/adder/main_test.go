@@ -10,7 +10,7 @@ import (
 
 func TestAdd(t *testing.T) {
 	run := topologytest.Start(t, adder())
-	for terms, want := range map[string]string{"1+-1": "0", "1+1+5+10": "17", " 7 ": "7", "9223372036854775807+1": "9223372036854775808"} {
+	for terms, want := range map[string]string{"1+-1": "0", "1+1+5+10": "17", "3 + 4": "7", "9223372036854775807+1": "9223372036854775808"} {
 		if got := topologytest.Call[string](run, "add", terms); got != want {
 			t.Errorf("%s is %s, want %s", terms, got, want)
 		}

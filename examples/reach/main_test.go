@@ -132,7 +132,8 @@ func useRandomGraph(t testing.TB) map[string]int {
 func get(t testing.TB, client *http.Client, url string) string {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	response := assert.Must(client.Do(assert.Must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil))))
+	response, err := client.Do(assert.Must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil)))
+	assert.OK(t, err)
 	defer response.Body.Close()
 	return string(assert.Must(io.ReadAll(response.Body)))
 }

@@ -29,7 +29,7 @@ func TestWhatIsSentAddsUpToWhatWasKept(t *testing.T) {
 		var origin uint64
 		added, sent := 0, 0
 		table := rules.New(plan.Outflow{Origin: &origin, Seed: short.Seed{random.Uint64(), random.Uint64()}, Send: func(origin uint64, key, tuple []byte) {
-			got[fmt.Sprint(origin, key)] += string(tuple)
+			got[fmt.Sprintf("%d %q", origin, key)] += string(tuple)
 			sent++
 		}}).(*combine.Table[string])
 		for range 3000 {
@@ -40,7 +40,7 @@ func TestWhatIsSentAddsUpToWhatWasKept(t *testing.T) {
 				// Keys of zeros differ only in their length.
 				key, value := bytes.Repeat([]byte{byte(random.IntN(3) * 127)}, random.IntN(20)), strconv.Itoa(random.IntN(10))
 				if table.Add(key, value); !fails {
-					want[fmt.Sprint(origin, key)] += value
+					want[fmt.Sprintf("%d %q", origin, key)] += value
 					added++
 				}
 			}

@@ -110,7 +110,8 @@ func (p *page) submit(panel, text string) {
 }
 
 func (p *page) order(lines string) {
-	response := assert.Must(http.Post(p.url+"/ingest/orders", "text/plain", strings.NewReader(lines)))
+	response, err := http.Post(p.url+"/ingest/orders", "text/plain", strings.NewReader(lines))
+	assert.OK(p, err)
 	assert.OK(p, response.Body.Close())
 	assert.Equal(p, response.StatusCode, http.StatusAccepted)
 }

@@ -140,7 +140,7 @@ func (s *step) slice() ack.Share {
 	if _, solo := s.component.Solo(s.flow.batch, tasks); solo {
 		return ack.Whole
 	}
-	return ack.Slice(s.task.id.Index, tasks)
+	return ack.Slice(s.id.Index, tasks)
 }
 
 func (s *step) keepBatch() {

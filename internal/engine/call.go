@@ -177,7 +177,7 @@ func (s *step) callID() head.ID {
 			identity = binary.LittleEndian.AppendUint64(identity, n)
 		}
 	case c.alarm != nil:
-		owner := s.task.id
+		owner := s.id
 		if c.alarm.Scope == plan.PerKey {
 			owner.Index = 0
 		}

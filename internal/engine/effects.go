@@ -39,7 +39,7 @@ func (t *turn) publish(e *head.Effects) error {
 		if outlet == nil {
 			return fmt.Errorf("this program has no outlet %q", p.Outlet)
 		}
-		stamp := plan.Stamp{Deployment: t.head.Control.Deployment, Task: t.task.id, Step: e.Step}
+		stamp := plan.Stamp{Deployment: t.head.Control.Deployment, Task: t.id, Step: e.Step}
 		if err := outlet.Write(t, stamp, p.Records); err != nil {
 			return fmt.Errorf("writing %s: %w", p.Outlet, err)
 		}
@@ -61,7 +61,7 @@ func (t *turn) send(e *head.Effects) error {
 
 // dedup names the step. A queue's dedup ids are scoped by receiving task.
 func (t *turn) dedup(e *head.Effects) string {
-	return t.task.id.String() + "@" + strconv.FormatUint(e.Step, 10)
+	return t.id.String() + "@" + strconv.FormatUint(e.Step, 10)
 }
 
 // addAcks adds to trees, and tells the spout of each that is whole, whether by
@@ -72,7 +72,7 @@ func (t *turn) addAcks(e *head.Effects) error {
 	}
 	additions := make([]port.Addition, len(e.Acks))
 	for i, a := range e.Acks {
-		additions[i] = port.Addition{Key: head.TreeKey(a.Tree), Adder: t.task.id.String(), Step: e.Step, Amount: uint64(a.Share)}
+		additions[i] = port.Addition{Key: head.TreeKey(a.Tree), Adder: t.id.String(), Step: e.Step, Amount: uint64(a.Share)}
 	}
 	sums, err := t.ports.Table.Add(t.ctx, additions...)
 	if err != nil {
@@ -98,7 +98,7 @@ func (t *turn) setWake(e *head.Effects) error {
 	if e.Wake == 0 {
 		return nil
 	}
-	wake := port.Message{To: t.task.id, Dedup: "wake:" + t.dedup(e), Body: (&wire.Message{Wake: e.Wake}).Encode()}
+	wake := port.Message{To: t.id, Dedup: "wake:" + t.dedup(e), Body: (&wire.Message{Wake: e.Wake}).Encode()}
 	if delay := time.Duration(e.Wake - t.now()); delay > 0 {
 		return t.ports.Queues.SendAfter(t.ctx, delay, wake)
 	}

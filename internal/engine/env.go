@@ -19,7 +19,7 @@ func (t *turn) Context() context.Context { return t.handlers }
 func (t *turn) Component() *plan.Component { return t.component }
 
 // Task implements plan.Env.
-func (t *turn) Task() int { return t.task.id.Index }
+func (t *turn) Task() int { return t.id.Index }
 
 // World implements plan.Env.
 func (t *turn) World() plan.World { return t.world(t.ports) }
@@ -29,7 +29,7 @@ func (e *Engine) world(ports port.Ports) plan.World {
 }
 
 // Logger implements plan.Env.
-func (t *turn) Logger() *slog.Logger { return t.options.Logger.With("task", t.task.id.String()) }
+func (t *turn) Logger() *slog.Logger { return t.options.Logger.With("task", t.id.String()) }
 
 // Logger adds the ids that let a tuple be followed from task to task.
 func (s *step) Logger() *slog.Logger {
@@ -47,7 +47,7 @@ func (s *step) Logger() *slog.Logger {
 func (t *turn) Resource(r *plan.Resource) (any, error) {
 	key := resourceKey{resource: r}
 	if r.PerTask {
-		key.task = t.task.id.Index
+		key.task = t.id.Index
 	}
 	entry, found := t.resources.open.Load(key)
 	if !found {

@@ -70,13 +70,13 @@ func (s *step) Tasks(c *plan.Component) int { return len(s.out.row(c)) }
 // Enter implements plan.Step.
 func (s *step) Enter(key []byte) {
 	s.call.key, s.hand.Entered = key, &s.call.key
-	if owner := tuple.Owner(tuple.Hash(key), s.tasks); owner != s.task.id.Index {
+	if owner := tuple.Owner(tuple.Hash(key), s.tasks); owner != s.id.Index {
 		s.strayKey(owner)
 	}
 }
 
 func (s *step) strayKey(owner int) {
-	plan.Check(fmt.Errorf("its key belongs to task %d, not %d: a key function must give the same key everywhere", owner, s.task.id.Index))
+	plan.Check(fmt.Errorf("its key belongs to task %d, not %d: a key function must give the same key everywhere", owner, s.id.Index))
 }
 
 // EmitByKey implements plan.Step.
@@ -173,7 +173,7 @@ func (s *step) Deal(to *plan.Input, every int) int {
 		}
 		turn := s.head.Turns[d.name]
 		s.head.Turns[d.name]++
-		d.task, d.bytes = int((turn/uint64(max(every, 1))+uint64(s.task.id.Index))%uint64(s.Tasks(to.To))), s.out.bytes
+		d.task, d.bytes = int((turn/uint64(max(every, 1))+uint64(s.id.Index))%uint64(s.Tasks(to.To))), s.out.bytes
 	}
 	return d.task
 }

@@ -103,10 +103,10 @@ func (t *turn) closeProbe() {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), time.Second)
 	defer cancel()
-	h, err := head.Load(ctx, t.ports, t.task.id, nil)
+	h, err := head.Load(ctx, t.ports, t.id, nil)
 	if err == nil && h.Probe != nil && h.Probe.Runner == t.Engine.id {
 		h.Probe.Runner = 0
 		// If this fails too, one death is miscounted, of the several that blame needs.
-		_ = h.Save(ctx, t.ports, head.Writer{Task: t.task.id, Step: h.Step + 1, Attempt: t.random.Uint64()}, nil, nil)
+		_ = h.Save(ctx, t.ports, head.Writer{Task: t.id, Step: h.Step + 1, Attempt: t.random.Uint64()}, nil, nil)
 	}
 }

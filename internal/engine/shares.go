@@ -99,5 +99,5 @@ func (l *lane) add(p wire.Parcel) {
 		last.Failed = last.Failed || p.Failed
 		return
 	}
-	l.envelope.Parcels = append(parcels, p)
+	l.envelope.Parcels = append(l.envelope.Parcels, p)
 }

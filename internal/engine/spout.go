@@ -42,7 +42,7 @@ func (t *turn) hasRoom() bool {
 
 // gated reports whether a message is input that a spout may leave in its queue.
 func (t *turn) gated(m *inbound) bool {
-	return m.Refusable && t.component.Spout != nil && !(t.begun(m) && t.head.Cursor.Started())
+	return m.Refusable && t.component.Spout != nil && (!t.begun(m) || !t.head.Cursor.Started())
 }
 
 // lingering returns how much longer input should gather. A full batch, or a
@@ -89,7 +89,7 @@ func (t *turn) intakeWait(now int64) (time.Duration, error) {
 }
 
 func (t *turn) ownTree(number uint64) ack.Tree {
-	return ack.Tree{Spout: t.task.id.Component, Task: t.task.id.Index, Number: number}
+	return ack.Tree{Spout: t.id.Component, Task: t.id.Index, Number: number}
 }
 
 // admit reports whether the step takes a message now.

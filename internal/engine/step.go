@@ -197,7 +197,7 @@ func (s *step) record(m *inbound) {
 
 // start runs the component's Start hooks, unless a rescale has retired the task.
 func (s *step) start() {
-	if s.task.id.Index >= s.tasks {
+	if s.id.Index >= s.tasks {
 		return
 	}
 	s.call = call{}

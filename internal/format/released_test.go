@@ -82,10 +82,10 @@ func rigOn(t *testing.T, dir string, p *plan.Plan, after time.Duration) (*sim.Ri
 	return rig, s
 }
 
-// sendBook sends the same thousand lines each time, as a file.
+// sendBook sends the same thousand lines each time, as a file that has moved.
 func sendBook(t *testing.T, s *ops.Session) {
 	path := filepath.Join(t.TempDir(), "book")
-	assert.OK(t, os.WriteFile(path, []byte(book()), 0o600))
+	assert.OK(t, errors.Join(os.WriteFile(path, []byte(book()), 0o600), os.Chtimes(path, time.Time{}, time.Unix(1e9, 0))))
 	assert.Must(s.Send(t.Context(), "lines", plan.Feed{Paths: []string{path}}))
 }
 

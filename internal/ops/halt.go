@@ -24,7 +24,7 @@ func (o *Operator) spreadHalt(ctx context.Context, tasks []Task) error {
 			if h.Step == 0 {
 				h.Control = tasks[i].Control
 			}
-			h.Spout.Halted = "with " + tasks[i].Task.String() + ": " + tasks[i].Spout.Halted
+			h.Spout.Halted = "with " + tasks[i].String() + ": " + tasks[i].Spout.Halted
 			return true
 		})
 		if err != nil {

@@ -25,7 +25,7 @@ import (
 type program struct {
 	bolt, state string
 	tasks       int
-	// bug parks the words that start with it.
+	// Words that start with bug are parked.
 	bug   string
 	amend func(*topology.Topology)
 }

@@ -107,7 +107,7 @@ func TestABackupIsConsistentAndSeedsAnotherTopology(t *testing.T) {
 	s.loaded = true
 	assert.OK(t, s.Export(t.Context(), &backup))
 	s.expectExact("counts")
-	assert.Equal(t, len(s.Run.DeadLetters()), 1)
+	assert.Equal(t, len(topologytest.Parked[string](s.Run, "count")), 1)
 	assert.Says(t, s.Import(t.Context(), bytes.NewReader(backup.Bytes())), "has already taken input")
 
 	other := start(t, program{tasks: 3}.build())

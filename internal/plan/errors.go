@@ -6,7 +6,7 @@ import (
 )
 
 // Verdict is an error that says what should become of its tuple.
-type Verdict struct {
+type Verdict struct { //nolint:errname // It is mostly read as a value, apart from its error.
 	Cause error
 	// Permanent means that running the same code again will not help.
 	Permanent bool

@@ -91,8 +91,9 @@ func Shared[T any](p *Plan, create func() T) T {
 // Build completes the plan and reports every mistake in it. It may be called again.
 func (p *Plan) Build() error {
 	p.once.Do(func() {
-		for i := 0; i < len(p.late); i++ {
-			p.late[i]()
+		// Each may add more.
+		for ; len(p.late) > 0; p.late = p.late[1:] {
+			p.late[0]()
 		}
 		for _, c := range p.Components {
 			c.check()

@@ -46,8 +46,6 @@ type amount struct {
 	N    int
 }
 
-func (a amount) word() string { return a.Word }
-
 func TestTwoPhasesAndAFailedCommit(t *testing.T) {
 	top := topology.New("test")
 	spout := txn.NewSpout(top, "batches", txn.Config{BatchSize: 8, Pending: 2}, topology.Tasks(2))

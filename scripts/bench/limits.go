@@ -95,11 +95,11 @@ type limitedTable struct {
 func (t limitedTable) charge(keys []port.Key, write func()) {
 	before := t.meter.Bill().WriteUnits
 	write()
-	units := time.Duration(t.meter.Bill().WriteUnits - before)
-	t.use(t.f, limit{kind: "the table"}, units*tableWrite)
+	units := int(t.meter.Bill().WriteUnits - before)
+	t.use(t.f, limit{kind: "the table"}, time.Duration(units)*tableWrite)
 	for _, key := range keys {
 		kind, _, _ := strings.Cut(key.Partition, "/")
-		t.use(t.f, limit{"a partition of " + kind + "s", key.Partition}, units*partitionWrite/time.Duration(len(keys)))
+		t.use(t.f, limit{"a partition of " + kind + "s", key.Partition}, time.Duration(units)*partitionWrite/time.Duration(len(keys)))
 	}
 }
 

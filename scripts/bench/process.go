@@ -98,7 +98,8 @@ func ask(url string, body []byte) []byte {
 	if body != nil {
 		request.Method = http.MethodPost
 	}
-	response := must(client.Do(request))
+	response, err := client.Do(request)
+	check(err)
 	defer response.Body.Close()
 	reply := must(io.ReadAll(response.Body))
 	if response.StatusCode >= http.StatusMultipleChoices {

@@ -88,7 +88,8 @@ func signed(t *testing.T, s *stacktest.Stack, line, body string, headers ...stri
 	if err != nil {
 		t.Fatal(err)
 	}
-	response := assert.Must(config.HTTPClient.Do(r))
+	response, err := config.HTTPClient.Do(r)
+	assert.OK(t, err)
 	defer response.Body.Close()
 	return response.StatusCode, string(assert.Must(io.ReadAll(response.Body))), response.Header
 }

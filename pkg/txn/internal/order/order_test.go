@@ -81,7 +81,7 @@ func TestAnOldAttemptChangesNothing(t *testing.T) {
 	old := d.attempts[1]
 	d.Fail(old, "broken")
 	for _, when := range []string{"before the replay", "during it"} {
-		if d.Done(old) || d.Done(old) || d.CanCommit() || d.Fail(old, "broken") != nil || d.Batches[0].Failures != 1 {
+		if processed, committed := d.Done(old), d.Done(old); processed || committed || d.CanCommit() || d.Fail(old, "broken") != nil || d.Batches[0].Failures != 1 {
 			t.Fatalf("%s, the ledger became %+v", when, d.Ledger)
 		}
 		d.sends()
