@@ -28,6 +28,20 @@ from_conda_forge() {
 	micromamba create --yes --quiet --prefix "$tools/env" --override-channels --channel conda-forge "$@"
 }
 
+# conda-forge has no Chromium.
+need_chromium() {
+	[[ -n $(type -P chromium chromium-browser google-chrome) ]] && return
+	if ! command -v apt-get >/dev/null; then
+		echo "The dashboard's test needs chromium or google-chrome on the PATH." >&2
+		exit 1
+	fi
+	echo "installing chromium"
+	local as_root=(env DEBIAN_FRONTEND=noninteractive)
+	((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+	"${as_root[@]}" apt-get update -qq
+	"${as_root[@]}" apt-get install -qq --no-install-recommends chromium >/dev/null
+}
+
 once conda "moto=5.1.22 cfn-lint=1.47.1 nodejs=22 golangci-lint=2.12.2 valkey-server=9.1 actionlint" from_conda_forge
 once cdk aws-cdk@2.1149.0 npm install --prefix "$tools" --no-package-lock --no-audit --no-fund --loglevel=error
 once emulator github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@v0.0.0-20261030222936-bef5c4ba774d \

@@ -3,7 +3,8 @@
 //	npx aws-cdk deploy -c topology=./examples/reach -c stage=dev
 //
 // The stack takes the name of the package's folder, then of the stage if there
-// is one. The context value alarm-topic may hold the ARN of an SNS topic.
+// is one. The context value alarm-topic may hold the ARN of an SNS topic, and
+// disposable=true has the data deleted with the stack.
 package main
 
 import (
@@ -60,6 +61,9 @@ func synthesize() (err error) {
 		name += "-" + stage
 	}
 	stack := awscdk.NewStack(app, jsii.String(notInStackNames.ReplaceAllString(name, "-")), nil)
+	if setting("disposable") == "true" {
+		props.RemovalPolicy = awscdk.RemovalPolicy_DESTROY
+	}
 	if arn := setting("alarm-topic"); arn != "" {
 		props.AlarmTopic = awssns.Topic_FromTopicArn(stack, jsii.String("Alarms"), &arn)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -121,6 +122,16 @@ func (c *Component) Mistake(format string, args ...any) { c.MistakeAt(Here(), fo
 // MistakeAt records a mistake about the component.
 func (c *Component) MistakeAt(at Site, format string, args ...any) {
 	c.Plan.Mistake(at, "%s %q: "+format, append([]any{c.Kind(), c.Name}, args...)...)
+}
+
+// CheckResource records a mistake unless the name of something that only a stack
+// uses is well formed. An empty one, as from a setting that is not set, stops only a deploy.
+func (c *Component) CheckResource(name string, wellFormed bool, what string) {
+	if name == "" {
+		c.Plan.Undeployable = append(c.Plan.Undeployable, fmt.Errorf("%s: %s %q: a stack needs %s", Here(), c.Kind(), c.Name, what))
+	} else if !wellFormed {
+		c.Mistake("%q is not %s", name, what)
+	}
 }
 
 // Input returns the input of a name, or nil.

@@ -9,9 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -34,6 +32,9 @@ type Plan struct {
 	Changes     Changes
 	// Settings are the environment variables that every function is given.
 	Settings []string
+
+	// Undeployable are the mistakes that matter only to a deploy.
+	Undeployable []error
 
 	late     []func()
 	shared   []any
@@ -143,27 +144,4 @@ func find[T any](all []*T, match func(*T) bool) *T {
 		return all[i]
 	}
 	return nil
-}
-
-// Site is a file and line in the user's program.
-type Site string
-
-const module = "github.com/stormless/stormless/"
-
-// Here returns the place from which the user called into this module.
-func Here() Site {
-	var callers [16]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
-	for {
-		frame, more := frames.Next()
-		if !more || !Ours(frame) {
-			return Site(fmt.Sprintf("%s:%d", frame.File[strings.LastIndexByte(frame.File, '/')+1:], frame.Line))
-		}
-	}
-}
-
-// Ours reports whether a stack frame is the library's and not the user's.
-func Ours(frame runtime.Frame) bool {
-	library := strings.HasPrefix(frame.Function, module+"pkg/") || strings.HasPrefix(frame.Function, module+"internal/")
-	return library && !strings.HasSuffix(frame.File, "_test.go") || strings.HasPrefix(frame.Function, "sync.")
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +16,9 @@ func (p *program) describeCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			if err := errors.Join(p.plan.Undeployable...); err != nil {
+				return err
+			}
 			return json.NewEncoder(p.stdout).Encode(deploy.Describe(p.plan))
 		},
 	}

@@ -42,9 +42,7 @@ var tableName = regexp.MustCompile(`^(arn:[a-z-]+:dynamodb:[a-z0-9-]+:\d{12}:tab
 // that is repeated or late never replaces a newer one.
 func DynamoDB[T any](owner topology.Component, name string, to Table) *Sink[T] {
 	c := plan.Held(owner)
-	if !tableName.MatchString(to.Name) {
-		c.Mistake("sink %q: %q is not the name or ARN of a table", name, to.Name)
-	}
+	c.CheckResource(to.Name, tableName.MatchString(to.Name), "the name or ARN of a table")
 	if to.PartitionKey == "" {
 		c.Mistake("sink %q: name the table's PartitionKey", name)
 	}

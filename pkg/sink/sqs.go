@@ -50,9 +50,7 @@ var (
 // sent but not recorded, and the task could not try again for five minutes.
 func SQS[T any](owner topology.Component, name string, to Queue[T]) *Sink[T] {
 	c := plan.Held(owner)
-	if !queueName.MatchString(to.Name) {
-		c.Mistake("sink %q: %q is not the name or ARN of a FIFO queue", name, to.Name)
-	}
+	c.CheckResource(to.Name, queueName.MatchString(to.Name), "the name or ARN of a FIFO queue")
 	setting.Allow(owner, manifest.ARN("sqs", "", to.Name), "sqs:GetQueueUrl", "sqs:SendMessage")
 	allowProgress(c)
 

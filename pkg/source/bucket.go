@@ -35,9 +35,7 @@ var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 // and ETag, whichever way it comes.
 func Bucket(name, prefix string) topology.Option {
 	return option("Bucket", func(s *source) {
-		if !bucketName.MatchString(name) {
-			s.Spout.Mistake("%q is not the name of a bucket", name)
-		}
+		s.Spout.CheckResource(name, bucketName.MatchString(name), "the name of a bucket")
 		if strings.ContainsAny(prefix, "*?$") {
 			s.Spout.Mistake("the prefix %q is plain text, and may hold none of * ? $", prefix)
 		}

@@ -23,9 +23,7 @@ var queueARN = regexp.MustCompile(`^arn:.+:sqs:.+:.+:[A-Za-z0-9_-]+(\.fifo)?$`)
 // ${AWS::Region} and ${AWS::AccountId}.
 func Queue(arn string) topology.Option {
 	return option("Queue", func(s *source) {
-		if !queueARN.MatchString(arn) {
-			s.Spout.Mistake("%q is not the ARN of an SQS queue", arn)
-		}
+		s.Spout.CheckResource(arn, queueARN.MatchString(arn), "the ARN of an SQS queue")
 		name := "queue"
 		if s.queues == nil {
 			s.queues = newQueues(s)
