@@ -22,7 +22,7 @@ func eachPage(t *testing.T, check func(t *testing.T, name, text string)) {
 var (
 	goBlock = regexp.MustCompile("(?s)(?:<!-- from (\\S+) -->\n)?```go\n(.*?)```")
 	indent  = regexp.MustCompile(`(?m)^\t+`)
-	link    = regexp.MustCompile(`\]\(([^):#]+)(?:#([^)]+))?\)`)
+	link    = regexp.MustCompile(`\]\(([\w./-]+)(?:#([^)]+))?\)`)
 	heading = regexp.MustCompile(`(?m)^#+ (.+)$`)
 	unslug  = regexp.MustCompile(`[^a-z0-9 -]`)
 )
@@ -40,7 +40,7 @@ func TestGoCodeIsQuotedFromAFileThatIsCompiled(t *testing.T) {
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	eachPage(t, func(t *testing.T, name, text string) {
-		for _, to := range link.FindAllStringSubmatch(text, -1) {
+		for _, to := range link.FindAllStringSubmatch(goBlock.ReplaceAllString(text, ""), -1) {
 			path := filepath.Join(filepath.Dir(name), to[1])
 			assert.Must(os.Stat(path))
 			if to[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(assert.Must(os.ReadFile(path))), -1), func(h []string) bool {

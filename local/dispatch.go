@@ -81,7 +81,7 @@ func signal(c chan struct{}) {
 }
 
 func (r *Runner) timeout(task port.Task) time.Duration {
-	return deploy.Timeout(r.plan.Component(task.Component))
+	return r.plan.Component(task.Component).Timeout()
 }
 
 // begin returns a task's new invocation, or nil if it must wait.
@@ -126,7 +126,7 @@ func (r *Runner) invoke(ctx context.Context, in *invocation, deliveries []port.D
 
 // handle runs an engine on metered ports, which it sees through a wrapper.
 func (r *Runner) handle(ctx context.Context, e *engine.Engine, deliveries []port.Delivery, wrap func(port.Ports) port.Ports) (unfinished []port.Delivery, err error) {
-	r.meter.Invoke(r.cloud.Ports(), deploy.MemoryMB(r.plan.Component(deliveries[0].To.Component)), deliveries, func(ports port.Ports) {
+	r.meter.Invoke(r.cloud.Ports(), r.plan.Component(deliveries[0].To.Component).MemoryMB(), deliveries, func(ports port.Ports) {
 		unfinished, err = e.Handle(ctx, wrap(ports), deliveries)
 	})
 	return unfinished, err

@@ -3,7 +3,6 @@
 package deploy
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -15,13 +14,9 @@ import (
 )
 
 const (
-	// TaskMemoryMB buys one whole vCPU.
-	TaskMemoryMB = 1769
 	// SmallMemoryMB is for functions that only wait on the network.
 	SmallMemoryMB = 256
-	// TaskTimeout is how long one invocation of a component may take.
-	TaskTimeout = time.Minute
-	// VisibilityMargin is how much longer than that its messages stay hidden.
+	// VisibilityMargin is how much longer than its timeout a function's messages stay hidden.
 	VisibilityMargin = manifest.VisibilityMarginSeconds * time.Second
 )
 
@@ -46,14 +41,6 @@ func Describe(p *plan.Plan) manifest.Manifest {
 	return m
 }
 
-// MemoryMB is the size of a component's function.
-func MemoryMB(c *plan.Component) int { return cmp.Or(c.Needs.MemoryMB, TaskMemoryMB) }
-
-// Timeout is how long one invocation of a component's function may take.
-func Timeout(c *plan.Component) time.Duration {
-	return cmp.Or(time.Duration(c.Needs.TimeoutSeconds)*time.Second, TaskTimeout)
-}
-
 func control() manifest.Grant {
 	return manifest.Grant{Prefix: head.ControlKey().Partition, Get: true, Put: true}
 }
@@ -61,7 +48,7 @@ func control() manifest.Grant {
 func task(c *plan.Component) manifest.Function {
 	f := c.Needs
 	f.Name, f.Trigger, f.Concurrency, f.Delays = c.Name, manifest.Tasks, c.Concurrency, true
-	f.MemoryMB, f.TimeoutSeconds = MemoryMB(c), int(Timeout(c).Seconds())
+	f.MemoryMB, f.TimeoutSeconds = c.MemoryMB(), int(c.Timeout().Seconds())
 	f.Items = append(slices.Clip(f.Items), control(), manifest.Grant{Prefix: head.Heads(c.Name), Get: true, Put: true})
 	f.Blobs = append(slices.Clip(f.Blobs),
 		manifest.Grant{Prefix: head.Owned(c.Name), Get: true, Put: true, Delete: true},

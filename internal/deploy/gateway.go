@@ -51,7 +51,7 @@ func gateway(p *plan.Plan) manifest.Function {
 			f.Items = include(f.Items, manifest.Grant{Prefix: head.Heads(t.Owner.Name), Get: true})
 			f.Blobs = include(f.Blobs, manifest.Grant{Prefix: head.Owned(t.Owner.Name), Get: true})
 			// To read a key it loads the state of the key's task.
-			f.MemoryMB = max(f.MemoryMB, MemoryMB(t.Owner))
+			f.MemoryMB = max(f.MemoryMB, t.Owner.MemoryMB())
 		}
 	}
 	return f

@@ -34,7 +34,9 @@ type Invocation struct {
 // Begin starts an invocation of a function on some deliveries, or on none.
 func (i *Injector) Begin(function string, deliveries []port.Delivery) *Invocation {
 	in := &Invocation{injector: i, function: function, deliveries: deliveries, allowed: All}
-	in.spareIfNearBlame()
+	if slices.ContainsFunc(deliveries, func(d port.Delivery) bool { return d.Receives > 1 }) {
+		in.spareIfNearBlame()
+	}
 	return in
 }
 
@@ -42,9 +44,6 @@ func (i *Injector) Begin(function string, deliveries []port.Delivery) *Invocatio
 // More bad luck there would be poison, as far as anyone could tell.
 func (in *Invocation) spareIfNearBlame() {
 	near := slices.ContainsFunc(in.deliveries, func(d port.Delivery) bool {
-		if d.Receives == 1 {
-			return false
-		}
 		h, err := head.Load(context.Background(), in.injector.cloud.Ports(), d.To, nil)
 		return err == nil && h.Probe != nil && h.Probe.Deaths > 0
 	})

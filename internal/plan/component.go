@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -106,6 +107,20 @@ func (p *Plan) Add(name string, spout *Spout) *Component {
 	}
 	p.Components = append(p.Components, c)
 	return c
+}
+
+// The defaults of a component's function. That much memory buys one whole vCPU.
+const (
+	TaskMemoryMB = 1769
+	TaskTimeout  = time.Minute
+)
+
+// MemoryMB is the size of the component's function.
+func (c *Component) MemoryMB() int { return cmp.Or(c.Needs.MemoryMB, TaskMemoryMB) }
+
+// Timeout is how long one invocation of its function may take.
+func (c *Component) Timeout() time.Duration {
+	return cmp.Or(time.Duration(c.Needs.TimeoutSeconds)*time.Second, TaskTimeout)
 }
 
 // Kind is "spout" or "bolt".

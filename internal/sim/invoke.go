@@ -37,7 +37,7 @@ func (r *Rig) deliver(ctx context.Context, ready []port.Task) error {
 		ready[0], ready[i] = ready[i], ready[0]
 	}
 	function := ready[0].Component
-	deliveries := r.Faults.Receive(deploy.TaskTimeout+deploy.VisibilityMargin, ready[0], ready[1:]...)
+	deliveries := r.Faults.Receive(plan.TaskTimeout+deploy.VisibilityMargin, ready[0], ready[1:]...)
 	if len(deliveries) == 0 {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (r *Rig) deliver(ctx context.Context, ready []port.Task) error {
 // timed gives the engine an invocation's time to plan with, by the fake clock.
 type timed struct{ context.Context }
 
-func (timed) Deadline() (time.Time, bool) { return time.Now().Add(deploy.TaskTimeout), true }
+func (timed) Deadline() (time.Time, bool) { return time.Now().Add(plan.TaskTimeout), true }
 
 func round(o *ops.Operator, ctx context.Context) error {
 	_, err := o.Round(ctx)
@@ -84,7 +84,7 @@ func (r *Rig) invoke(ctx context.Context, function string, deliveries []port.Del
 		}
 		memoryMB := deploy.SmallMemoryMB
 		if c := fleet.plan.Component(function); c != nil {
-			memoryMB = deploy.MemoryMB(c)
+			memoryMB = c.MemoryMB()
 		}
 		r.Meter.Invoke(r.Cloud.Ports(), memoryMB, deliveries, func(ports port.Ports) {
 			in.err = errors.Join(in.End(do(e, in.Ports(ports))), fleet.Release(e, in.Crashed()))

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/stormless/stormless/internal/call"
-	"github.com/stormless/stormless/internal/deploy"
 	"github.com/stormless/stormless/internal/manifest"
 	"github.com/stormless/stormless/internal/plan"
 	"github.com/stormless/stormless/pkg/topology"
@@ -119,7 +118,7 @@ func (f *function) fail(frame plan.Frame, cause error) {
 	// Had the call's own deadline ended the context, End would drop this.
 	if bolt := frame.Component(); frame.Context().Err() != nil {
 		failure.TimedOut = true
-		failure.Message = fmt.Sprintf("bolt %q reached its limit of %v for one invocation: %s", bolt.Name, deploy.Timeout(bolt), failure.Message)
+		failure.Message = fmt.Sprintf("bolt %q reached its limit of %v for one invocation: %s", bolt.Name, bolt.Timeout(), failure.Message)
 	}
 	call.End(frame, f.replies, nil, failure)
 }

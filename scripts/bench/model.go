@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stormless/stormless/internal/deploy"
 	"github.com/stormless/stormless/internal/embedded"
 	"github.com/stormless/stormless/internal/engine"
 	"github.com/stormless/stormless/internal/meter"
@@ -76,7 +75,7 @@ func (m *model) run(words int) (perSecond float64, nearest string) {
 
 func (m *model) invoke(ctx context.Context, task port.Task) {
 	f := &flight{deliveries: m.cloud.Receive(task, port.MaxBatch, time.Hour)}
-	took := pickUp + m.meter.Invoke(held(m.cloud.Ports(), f), deploy.TaskMemoryMB, f.deliveries, func(ports port.Ports) {
+	took := pickUp + m.meter.Invoke(held(m.cloud.Ports(), f), plan.TaskMemoryMB, f.deliveries, func(ports port.Ports) {
 		f.unfinished = must(m.engine.Handle(ctx, m.limited(ports, f), f.deliveries))
 	})
 	m.use(f, limit{"a task of " + task.Component, task.String()}, took+m.object.waited())

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stormless/stormless/internal/deploy"
 	"github.com/stormless/stormless/internal/engine"
 	"github.com/stormless/stormless/internal/meter"
 	"github.com/stormless/stormless/internal/plan"
@@ -74,5 +73,5 @@ func warmSteps(keys int) [3]float64 {
 	}
 	bill := rig.Meter.Bill()
 	steps := float64(bill.Invocations)
-	return [3]float64{took.Seconds() / steps * 1e6, bill.GBSeconds / (deploy.TaskMemoryMB / 1024.0) / steps * 1e3, bill.USD / steps * 1e6}
+	return [3]float64{took.Seconds() / steps * 1e6, bill.GBSeconds / (plan.TaskMemoryMB / 1024.0) / steps * 1e3, bill.USD / steps * 1e6}
 }
