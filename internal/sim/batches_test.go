@@ -14,6 +14,8 @@ type batches struct {
 	outputs [][]sender[first]
 	// fails may fail a handler that has seen an input.
 	fails func(node, root int) error
+	// doomed, where fails never changes its mind, holds the batches that have failed on each task.
+	doomed map[string]bool
 	// finishes returns what a batch bolt does first when it finishes.
 	finishes func(node int, bolt *topology.Bolt) func(*topology.Context)
 }
@@ -62,8 +64,12 @@ func (b *batches) declare(t *topology.Topology, root topology.Component) *topolo
 func (b *batches) gather(node int, bolt *topology.Bolt) func(*topology.Context, *topology.Keyed[id], load[first]) error {
 	held := topology.BatchMap[id, uint64](bolt, b.nodes[node].name+"-held")
 	finish := b.finishes(node, bolt)
+	here := func(c *topology.Context) string { return fmt.Sprint(node, "/", c.Task(), " ", c.Batch()) }
+	failsEarly := b.chance(2)
 	bolt.OnFinish(func(c *topology.Context) error {
-		finish(c)
+		if finish(c); b.doomed[here(c)] {
+			b.Errorf("%s is finished, though it has failed", here(c))
+		}
 		for of, weight := range held.All(c) {
 			b.pass(c, node, of, weight)
 			if err := b.fails(node, of.Root); err != nil {
@@ -78,7 +84,14 @@ func (b *batches) gather(node int, bolt *topology.Bolt) func(*topology.Context, 
 		for _, early := range parts[1:] {
 			b.pass(c, node, l.ID, early)
 		}
-		return nil
+		if !failsEarly {
+			return nil
+		}
+		err := b.fails(node, l.ID.Root)
+		if err != nil && b.doomed != nil {
+			b.doomed[here(c)] = true
+		}
+		return err
 	}
 }
 

@@ -29,6 +29,7 @@ func calls(w *world) {
 		}
 		return nil
 	})
+	b.doomed = map[string]bool{}
 	var batchBolts []int
 	b.finishes = func(node int, bolt *topology.Bolt) func(*topology.Context) {
 		batchBolts = append(batchBolts, node)

@@ -112,7 +112,13 @@ func (s *stage[X]) bolt(b *topology.Bolt) func(*topology.Context, *topology.Keye
 	got := topology.TaskMap[id, cell[X]](b, name+"-got")
 	writes := topology.TaskValue[int](b, name+"-writes")
 	checkOrder, delay, sink := s.ordered(b), s.delay(b), s.sink(b)
+	checkDeletes := s.rolling(b)
+	// A tick that falls due between two deaths must not take the blame for them.
+	if s.seed%2 == 0 {
+		b.OnTick(time.Minute, func(*topology.Context) error { return nil })
+	}
 	return func(c *topology.Context, keyed *topology.Keyed[id], l load[X]) error {
+		checkDeletes(c)
 		s.checkKey(c, l)
 		checkOrder(c, l)
 		v := got.Get(c, l.ID)
@@ -136,6 +142,24 @@ func (s *stage[X]) bolt(b *topology.Bolt) func(*topology.Context, *topology.Keye
 			s.Kill()
 		}
 		return topology.Permanent(errors.New("bad input"))
+	}
+}
+
+// rolling keeps a value large enough for a segment, and beside it a key that each call replaces.
+func (s *stage[X]) rolling(b *topology.Bolt) func(*topology.Context) {
+	keys := topology.TaskMap[uint64, []byte](b, s.nodes[s.index].name+"-rolling")
+	last := topology.TaskValue[uint64](b, s.nodes[s.index].name+"-rolled")
+	return func(c *topology.Context) {
+		n := last.Get(c)
+		if n == 0 {
+			keys.Set(c, 0, make([]byte, 4<<10))
+		} else {
+			keys.Delete(c, n)
+		}
+		last.Set(c, n+1)
+		if keys.Set(c, n+1, nil); keys.Len(c) != 2 {
+			s.Errorf("%s sees a key that was deleted", s.nodes[s.index].name)
+		}
 	}
 }
 

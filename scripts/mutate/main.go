@@ -81,7 +81,11 @@ func (s safeguard) try(seeds string) (seed string, err error) {
 	}
 	out, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "./internal/sim", "-run", "^TestSimulation$", "-seeds", seeds).CombinedOutput()
 	if match := failedSeed.FindSubmatch(out); match != nil {
-		return string(match[1]), nil
+		seed = string(match[1])
+		if out, err := exec.Command("go", "test", "-vet=off", "./internal/sim", "-run", "^TestSimulation$", "-seeds", "1", "-seed", seed).CombinedOutput(); err != nil {
+			return "", fmt.Errorf("seed %s fails with the safeguard too: %w\n%s", seed, err, out)
+		}
+		return seed, nil
 	}
 	if err != nil {
 		// A mutant that does not compile proves nothing.

@@ -51,5 +51,5 @@ var safeguards = []safeguard{
 	{"a receive count is no proof of poison", engine + "poison.go", "p.Deaths >= fatalDeaths", "s.messages[0].Receives > 5"},
 	{"the blamed call is the one that died", engine + "step.go", "s.horizon = p.Time", ""},
 	{"an unknown input waits for new code", engine + "parcel.go", "plan.Hold(plan.Permanent(fmt.Errorf(\"input", "(plan.Permanent(fmt.Errorf(\"input"},
-	{"old code keeps the fields that it does not know", "internal/plan/table.go", "old, _ := o.Space.Get(key)", "var old []byte"},
+	{"old code keeps the fields that it does not know", "internal/plan/table.go", "old, _ = o.Space.Get(key)", "old = nil"},
 }
