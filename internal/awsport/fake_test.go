@@ -3,9 +3,12 @@ package awsport
 import (
 	"encoding/json"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 
 	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/meter"
 	"github.com/stormless/stormless/internal/port"
 )
 
@@ -164,4 +168,33 @@ func FuzzDelayed(f *testing.F) {
 		assert.OK(t, err)
 		assert.Equal(t, again, m)
 	})
+}
+
+func TestTheMeterBillsTheSendsThatReachSQS(t *testing.T) {
+	var chunks atomic.Int64
+	cfg := fake(t, func(w http.ResponseWriter, r *http.Request) {
+		var request struct {
+			Entries []struct{ MessageBody string }
+		}
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+			t.Error(err)
+		}
+		size := 0
+		for _, e := range request.Entries {
+			size += len(e.MessageBody)
+		}
+		chunks.Add(int64(math.Ceil(float64(size) / (64 << 10))))
+		fmt.Fprint(w, `{"Successful":[],"Failed":[]}`)
+	})
+	m, random := meter.New(), rand.New(rand.NewPCG(1, 1))
+	queues := m.Wrap(Stack{Queues: "q-"}.Ports(cfg)).Queues
+	for n := range 25 {
+		messages := make([]port.Message, n)
+		for i := range messages {
+			to := port.Task{Component: []string{"split", "count"}[random.IntN(2)], Index: i}
+			messages[i] = port.Message{To: to, Body: make([]byte, 1+random.IntN(1<<random.IntN(19)))}
+		}
+		assert.OK(t, queues.Send(t.Context(), messages...))
+		assert.Equal(t, m.Bill().SQSRequests, chunks.Load())
+	}
 }

@@ -3,6 +3,7 @@ package cases_test
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -21,6 +22,7 @@ import (
 	"github.com/stormless/stormless/internal/assert"
 	"github.com/stormless/stormless/internal/head"
 	"github.com/stormless/stormless/internal/manifest"
+	"github.com/stormless/stormless/internal/meter"
 	"github.com/stormless/stormless/internal/opsapi"
 	"github.com/stormless/stormless/local/stacktest"
 )
@@ -56,7 +58,9 @@ func TestDeployedWordCountIsExact(t *testing.T) {
 	}
 
 	t.Run("undisturbed", func(t *testing.T) {
-		expect(t, s.Run(t, "run", round(t)))
+		file := round(t)
+		expect(t, s.Run(t, "run", file))
+		checkMeter(t, s, file)
 	})
 	t.Run("with every message delivered twice", func(t *testing.T) {
 		s.DeliverTwice(true)
@@ -110,6 +114,34 @@ func TestDeployedWordCountIsExact(t *testing.T) {
 		expect(t, s.Run(t, "state", "counts"))
 	})
 	s.CheckPolicies(t)
+}
+
+// checkMeter holds the meter of an embedded run to the requests that the
+// deployed functions made for the same file. Each item here is of one unit.
+func checkMeter(t *testing.T, s *stacktest.Stack, file string) {
+	assert.OK(t, exec.Command(s.Command(t.Context()).Path, "run", "--meter", file+".json", file).Run())
+	var bill meter.Bill
+	assert.OK(t, json.Unmarshal(assert.Must(os.ReadFile(file+".json")), &bill))
+	s.Idle(t)
+	seen := map[string]int64{}
+	for call, n := range s.Calls() {
+		if slices.Contains([]string{"lines", "split", "count"}, call.Function) {
+			seen[call.Action] += int64(n)
+		}
+	}
+	for what, counts := range map[string][2]int64{
+		"table writes": {bill.WriteUnits, seen["dynamodb:PutItem"] + seen["dynamodb:UpdateItem"] + seen["dynamodb:DeleteItem"]},
+		"table reads":  {bill.ReadUnits, seen["dynamodb:GetItem"] + seen["dynamodb:Query"]},
+		"S3 puts":      {bill.S3Puts, seen["s3:PutObject"]},
+		"S3 gets":      {bill.S3Gets, seen["s3:GetObject"]},
+	} {
+		// The meter also counts the command's own requests, and the deployed source reads its file from S3.
+		if metered, made := counts[0], counts[1]; max(metered-made, made-metered) > 1+made/8 {
+			t.Errorf("the meter counts %d %s, and the proxy %d", metered, what, made)
+		} else {
+			t.Logf("%s: %d metered, %d made", what, metered, made)
+		}
+	}
 }
 
 // killAtWork kills each function once, just after its next write of a head,
