@@ -2,10 +2,12 @@ package main
 
 import (
 	"encoding/json"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -67,7 +69,7 @@ func TestConcurrentCallsLeaveNothingBehind(t *testing.T) {
 	want := useRandomGraph(t)
 	rig, caller := newRig(t)
 	calls := map[string]call.Call{}
-	for url := range want {
+	for _, url := range slices.Sorted(maps.Keys(want)) {
 		calls[url] = assert.Must(caller.Start(t.Context(), call.Request{Argument: []byte(url)}))
 	}
 	for url, c := range calls {
@@ -95,7 +97,16 @@ func TestConcurrentCallsLeaveNothingBehind(t *testing.T) {
 			t.Errorf("a reply is left: %v", items[0].Key)
 		}
 	}
-	if blobs := assert.Must(rig.Ports.Blobs.List(t.Context(), "")); len(blobs) > 0 {
+	// A task deletes small blobs several at a time, and leaves the last few to the hourly sweep.
+	assert.OK(t, rig.Advance(t.Context(), time.Hour))
+	blobs := assert.Must(rig.Ports.Blobs.List(t.Context(), ""))
+	for _, task := range tasksOf(t, rig) {
+		// A head always holds its last step's effects.
+		blobs = slices.DeleteFunc(blobs, func(name string) bool {
+			return strings.HasSuffix(name, ".effects") && slices.Contains(task.Blobs(), name)
+		})
+	}
+	if len(blobs) > 0 {
 		t.Errorf("blobs are left: %q", blobs)
 	}
 }

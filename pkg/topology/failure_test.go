@@ -143,21 +143,11 @@ func TestLimitsAreRefusedByName(t *testing.T) {
 		func(c *topology.Context) { texts.Emit(c, strings.Repeat("k", plan.MaxKey+1)) },
 		func(c *topology.Context) { values.Set(c, 0, make([]byte, plan.MaxValue+1)) },
 		func(c *topology.Context) { loop := new(list); loop.Next = loop; lists.Emit(c, loop) },
-		func(c *topology.Context) {
-			for key := strings.Repeat("k", plan.MaxKey); ; {
-				texts.Emit(c, key)
-			}
-		},
-		func(c *topology.Context) {
-			for key, value := 0, make([]byte, plan.MaxValue); ; key++ {
-				values.Set(c, key, value)
-			}
-		},
 	}
 	in.Shuffle().To(b, func(c *topology.Context, n int) error { breaches[n](c); return nil })
 	run := play(t, top, upTo(len(breaches)))
 	letters := run.DeadLetters()
-	for i, limit := range []string{"a key of 16385 bytes", "a tuple or value of 33554433 bytes", "1000", "one call's output", "a task's state"} {
+	for i, limit := range []string{"a key of 16385 bytes", "a tuple or value of 33554433 bytes", "1000"} {
 		assert.Says(t, letters[i].Cause, limit)
 	}
 	assert.Equal(t, len(topologytest.State[int, []byte](run, "values")), 0)

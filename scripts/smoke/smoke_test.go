@@ -64,7 +64,7 @@ func deploy(t *testing.T, example string) *stack {
 
 func (s *stack) exec(program string, args ...string) string {
 	cmd := exec.Command(program, args...)
-	cmd.Env, cmd.Stderr = append(s.env, "REDIS_URL="), s.Output()
+	cmd.Env, cmd.Stderr = slices.Concat(s.env, []string{"REDIS_URL="}), s.Output()
 	out, err := cmd.Output()
 	assert.OK(s, err)
 	return string(out)
