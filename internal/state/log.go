@@ -35,8 +35,8 @@ const (
 	// inlineLimit is where rewriting recent changes in every head, at a price
 	// for each KB, starts to cost more than one blob.
 	inlineLimit = 3 << 10
-	// freeMerge is a size up to which a larger blob costs no more than a small one.
-	freeMerge = 64 << 10
+	// freeMerge is a size up to which rewriting a segment costs less than keeping one more.
+	freeMerge = 16 << 10
 	// memorySlack is the dead memory that is never worth a merge.
 	memorySlack = 1 << 20
 	// maxReserve bounds what a manifest can have allocated on its word alone.

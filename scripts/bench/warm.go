@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/stormless/stormless/internal/embedded"
 	"github.com/stormless/stormless/internal/engine"
 	"github.com/stormless/stormless/internal/meter"
 	"github.com/stormless/stormless/internal/plan"
@@ -38,16 +40,29 @@ func wordcount(sources, splits, counters int) *topology.Topology {
 // include the merges that such steps bring on.
 func (b *bench) warm() {
 	heading("A warm step of 100 keys, in 8 tasks", "10,000 keys stored", "10,000,000", "Ratio")
-	small, large := warmSteps(10_000), warmSteps(10_000_000)
-	for i, name := range []string{"Time here, µs", "Time on AWS, modelled, ms", "Bill, modelled, $ for a million steps"} {
-		row(name, fmt.Sprintf("%.1f", small[i]), fmt.Sprintf("%.1f", large[i]), fmt.Sprintf("%.2fx", large[i]/small[i]))
+	compare := func(name string, small, large float64) {
+		row(name, fmt.Sprintf("%.3g", small), fmt.Sprintf("%.3g", large), fmt.Sprintf("%.2fx", large/small))
 	}
+	small, large := warmSteps(10_000, ""), warmSteps(10_000_000, "")
+	compare("Time on AWS, modelled, ms", small.modelled, large.modelled)
+	compare("Bill, modelled, $ for a million steps", small.usd, large.usd)
+	compare("Time here, with no I/O, ms", small.took, large.took)
+	small, large = warmSteps(10_000, filepath.Join(b.dir, "small")), warmSteps(10_000_000, filepath.Join(b.dir, "large"))
+	compare("Time here, with `--data`, ms", small.took, large.took)
 }
 
-func warmSteps(keys int) [3]float64 {
+type stepMeans struct{ took, modelled, usd float64 }
+
+// warmSteps runs on a data folder, if one is named.
+func warmSteps(keys int, data string) stepMeans {
 	const tasks, rounds = 8, 3000
-	ctx, random := context.Background(), rand.New(rand.NewPCG(*seed, 0))
-	rig := must(sim.New(plan.Held(wordcount(1, 1, tasks)), engine.Options{}))
+	ctx, random, clock := context.Background(), rand.New(rand.NewPCG(*seed, 0)), new(embedded.FakeClock)
+	cloud := embedded.New(clock)
+	if data != "" {
+		cloud = must(embedded.Open(data, clock))
+		defer cloud.Close()
+	}
+	rig := must(sim.On(cloud, clock, plan.Held(wordcount(1, 1, tasks)), engine.Options{}))
 	defer rig.Close()
 	// Words go straight to their tasks, so that no other step is timed.
 	submit := func(n int, pick func(int) int) {
@@ -73,5 +88,5 @@ func warmSteps(keys int) [3]float64 {
 	}
 	bill := rig.Meter.Bill()
 	steps := float64(bill.Invocations)
-	return [3]float64{took.Seconds() / steps * 1e6, bill.GBSeconds / (plan.TaskMemoryMB / 1024.0) / steps * 1e3, bill.USD / steps * 1e6}
+	return stepMeans{took.Seconds() / steps * 1e3, bill.GBSeconds / (plan.TaskMemoryMB / 1024.0) / steps * 1e3, bill.USD / steps * 1e6}
 }
