@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/jsii-runtime-go"
 
 	"github.com/stormless/stormless/internal/manifest"
 )
@@ -22,11 +23,13 @@ func (t *Topology) guardDeploys(m manifest.Manifest) {
 		resources: []string{substitute(manifest.ARN("sqs", "", t.queuePrefix+"*"))},
 	})
 	phase := func(name string) awscdk.CustomResource {
-		return awscdk.NewCustomResource(t.Construct, &name, &awscdk.CustomResourceProps{
-			ServiceToken:   t.functions[deployer.Name].FunctionArn(),
-			ServiceTimeout: seconds(deployer.TimeoutSeconds + 60),
-			Properties:     &map[string]any{manifest.PhaseProperty: name, "Wiring": m.Wiring},
+		resource := awscdk.NewCustomResource(t.Construct, &name, &awscdk.CustomResourceProps{
+			ServiceToken: t.functions[deployer.Name].FunctionArn(),
+			Properties:   &map[string]any{manifest.PhaseProperty: name, "Wiring": m.Wiring},
 		})
+		// The CDK's own property writes the number as text, and then warns of that.
+		resource.Node().DefaultChild().(awscdk.CfnResource).AddPropertyOverride(jsii.String("ServiceTimeout"), deployer.TimeoutSeconds+60)
+		return resource
 	}
 	admit, adopt := phase(manifest.Admit), phase(manifest.Adopt)
 	for _, f := range m.Functions {
