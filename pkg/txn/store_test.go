@@ -132,6 +132,7 @@ func TestABatchMayTouchManyKeys(t *testing.T) {
 			want[strconv.Itoa(i)] = 1
 		}
 		run.Send("in", slices.Collect(maps.Keys(want))...)
+		run.Advance(10 * time.Minute) // A slow store takes several tries, at which Drain would give up.
 		run.Drain()
 		if got := store.totals(); !maps.Equal(got, want) {
 			t.Errorf("the store holds %d keys, or wrong totals", len(got))
