@@ -143,7 +143,7 @@ func checkMeter(t *testing.T, s *stacktest.Stack, file string) {
 	} {
 		// The meter also counts the command's own requests, and the deployed source reads its
 		// file from S3, which may take it one more step.
-		if metered, made := counts[0], counts[1]; max(metered-made, made-metered) > 2+made/8 {
+		if metered, made := counts[0], counts[1]; metered == 0 || max(metered-made, made-metered) > 2+made/8 {
 			t.Errorf("the meter counts %d %s, and the proxy %d", metered, what, made)
 		} else {
 			t.Logf("%s: %d metered, %d made", what, metered, made)
