@@ -30,7 +30,7 @@ func (t *Topology) addMonitoring(functions []manifest.Function) {
 
 		queue, ok := t.queues[f.Name]
 		if !ok {
-			t.alarm(scope, "Errors", function.MetricErrors(nil), 1, 1, "The function "+f.Name+" failed. See its log group.")
+			t.alarm(scope, "Errors", function.MetricErrors(nil), 1, "The function "+f.Name+" failed. See its log group.")
 			continue
 		}
 		ages = append(ages, queue.MetricApproximateAgeOfOldestMessage(labelled))
@@ -38,22 +38,17 @@ func (t *Topology) addMonitoring(functions []manifest.Function) {
 		if f.Trigger == manifest.Timers {
 			age += port.MaxDelay
 		}
-		t.alarm(scope, "Backlog", queue.MetricApproximateAgeOfOldestMessage(nil), age.Seconds(), 1,
+		t.alarm(scope, "Backlog", queue.MetricApproximateAgeOfOldestMessage(nil), age.Seconds(),
 			"The function "+f.Name+" is failing or behind. SQS deletes a message after 14 days.")
 		if dead := queue.DeadLetterQueue(); dead != nil {
-			t.alarm(scope, "Undelivered", dead.Queue.MetricApproximateNumberOfMessagesVisible(nil), 1, 1,
+			t.alarm(scope, "Undelivered", dead.Queue.MetricApproximateNumberOfMessagesVisible(nil), 1,
 				"The function "+f.Name+" could not take some S3 events. Redrive its SQS dead-letter queue within 14 days.")
 		}
 	}
-	for _, m := range []struct {
-		name    string
-		periods float64
-		meaning string
-	}{
-		{manifest.MetricParked, 1, "Tuples were parked. The command 'dead-letters list' gives their causes."},
-		{manifest.MetricGaps, 1, "Messages between two tasks were lost. The command 'status' says where."},
-		// The janitor also sees the last moments of a sound rescale, and a store's brief failure.
-		{manifest.MetricBlocked, 3, "A task or a batch cannot go on. The command 'status' says why."},
+	for _, m := range []struct{ name, meaning string }{
+		{manifest.MetricParked, "Tuples were parked. The command 'dead-letters list' gives their causes."},
+		{manifest.MetricGaps, "Messages between two tasks were lost. The command 'status' says where."},
+		{manifest.MetricBlocked, "A task or a batch cannot go on. The command 'status' says why."},
 	} {
 		metric := awscloudwatch.NewMetric(&awscloudwatch.MetricProps{
 			Namespace:     jsii.String(manifest.MetricNamespace),
@@ -62,7 +57,7 @@ func (t *Topology) addMonitoring(functions []manifest.Function) {
 			Statistic:     jsii.String("Maximum"),
 		})
 		troubles = append(troubles, metric)
-		t.alarm(t.Construct, m.name, metric, 1, m.periods, m.meaning)
+		t.alarm(t.Construct, m.name, metric, 1, m.meaning)
 	}
 	if t.props.Dashboard {
 		awscloudwatch.NewDashboard(t.Construct, jsii.String("Dashboard"), nil).AddWidgets(
@@ -75,12 +70,11 @@ func (t *Topology) addMonitoring(functions []manifest.Function) {
 	}
 }
 
-// alarm sounds once the metric has reached the threshold in so many periods of five minutes in a row.
-func (t *Topology) alarm(scope constructs.Construct, id string, metric awscloudwatch.Metric, threshold, periods float64, meaning string) {
+func (t *Topology) alarm(scope constructs.Construct, id string, metric awscloudwatch.Metric, threshold float64, meaning string) {
 	alarm := metric.CreateAlarm(scope, &id, &awscloudwatch.CreateAlarmOptions{
 		AlarmDescription:  &meaning,
 		Threshold:         &threshold,
-		EvaluationPeriods: &periods,
+		EvaluationPeriods: jsii.Number(1),
 		TreatMissingData:  awscloudwatch.TreatMissingData_NOT_BREACHING,
 	})
 	if t.props.AlarmTopic != nil {

@@ -193,7 +193,6 @@ func TestItFitsAnExistingApp(t *testing.T) {
 		assertions.Match_ObjectLike(&object{"Principal": object{"Service": "s3.amazonaws.com"}}),
 	})}})
 	s.has(t, 1, "AWS::CloudWatch::Dashboard", object{})
-	s.has(t, 1, alarm, object{"MetricName": "Blocked", "Period": 300, "EvaluationPeriods": 3})
 	s.every(t, alarm, object{"Properties": object{"AlarmActions": []any{"arn:aws:sns:us-east-1:123456789012:pager"}}})
 	for _, kind := range []string{queue, table, bucket, logGroup} {
 		s.every(t, kind, object{"DeletionPolicy": "Delete", "Properties": object{"Tags": []any{object{"Key": "team", "Value": "data"}}}})

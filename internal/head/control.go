@@ -30,6 +30,8 @@ type Control struct {
 	// count are retired: they keep their heads, so that no sequence starts again.
 	Widths    map[string]int `cbor:"6,keyasint,omitempty"`
 	Operation *Operation     `cbor:"7,keyasint,omitempty"`
+	// Commanded is when an operator last changed the item.
+	Commanded int64 `cbor:"8,keyasint,omitempty"`
 }
 
 // Operation is a command that needs the topology to itself, such as a rescale.

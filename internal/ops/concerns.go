@@ -21,7 +21,7 @@ const (
 	Blocked Trouble = "blocked"
 	// Behind is work that is late.
 	Behind Trouble = "behind"
-	// Paused is the topology's switch.
+	// Paused is the topology's switch, or a command that is under way.
 	Paused Trouble = "paused"
 )
 
@@ -35,8 +35,13 @@ type Concern struct {
 	Text string `json:"text"`
 }
 
-// slowOperation is how long an operation may hold the topology before it counts as interrupted.
-const slowOperation = 15 * time.Minute
+// A command counts as interrupted once it takes longer than these.
+const (
+	// slowOperation is for holding the topology.
+	slowOperation = 15 * time.Minute
+	// slowNews is for copying the control item to every head.
+	slowNews = 5 * time.Minute
+)
 
 // Concerns returns what the heads show to need attention.
 func Concerns(control head.Control, tasks []Task, now time.Time) []Concern {
@@ -46,18 +51,20 @@ func Concerns(control head.Control, tasks []Task, now time.Time) []Concern {
 			all = append(all, Concern{trouble, component, count, fmt.Sprintf(format, args...)})
 		}
 	}
-	if op := control.Operation; op != nil {
-		trouble := Paused
-		if now.Sub(time.Unix(0, op.Since)) > slowOperation {
-			trouble = Blocked
+	underWay := func(since int64, slow time.Duration) Trouble {
+		if now.Sub(time.Unix(0, since)) > slow {
+			return Blocked
 		}
-		add(trouble, "", 1, "%s", op.Advice())
+		return Paused
+	}
+	if op := control.Operation; op != nil {
+		add(underWay(op.Since, slowOperation), "", 1, "%s", op.Advice())
 	} else if control.Paused {
 		add(Paused, "", 1, "the topology is paused, and its queues keep input for 14 days; 'resume' goes on")
 	}
 	var astray, parked, overdue int
 	for i, t := range tasks {
-		if t.Step > 0 && control.Operation == nil && (t.Control.Paused != control.Paused || t.Control.Operation != nil) {
+		if t.missed(control) {
 			astray++
 		}
 		if r := t.Retry; r != nil && r.Held {
@@ -77,8 +84,16 @@ func Concerns(control head.Control, tasks []Task, now time.Time) []Concern {
 			parked, overdue = 0, 0
 		}
 	}
-	add(Blocked, "", astray, "%d tasks missed the last command, which was interrupted; repeat it, or run 'pause' or 'resume'", astray)
+	add(underWay(control.Commanded, slowNews), "", astray,
+		"the last command has yet to reach %d tasks; if it was interrupted, repeat it, or run 'pause' or 'resume'", astray)
 	return all
+}
+
+// missed reports that the task still goes by an earlier command. Its head was
+// read after the control item, so it may also know of a later one.
+func (t Task) missed(control head.Control) bool {
+	return t.Step > 0 && t.Control.Revision < control.Revision && control.Operation == nil &&
+		(t.Control.Paused != control.Paused || t.Control.Operation != nil)
 }
 
 // ageBacklogs fills in the age of each backlog, and returns those that are old.

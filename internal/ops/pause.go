@@ -64,7 +64,10 @@ func (o *Operator) Resume(ctx context.Context) error {
 // command changes the control item and then every head's copy of it. Writing a
 // head also voids any step that began before.
 func (o *Operator) command(ctx context.Context, change func(*head.Control) error) (head.Control, error) {
-	control, err := o.engine.ChangeControl(ctx, o.Ports.Table, change)
+	control, err := o.engine.ChangeControl(ctx, o.Ports.Table, func(c *head.Control) error {
+		c.Commanded = o.Ports.Clock.Now().UnixNano()
+		return change(c)
+	})
 	if err != nil {
 		return control, err
 	}
