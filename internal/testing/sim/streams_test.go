@@ -11,7 +11,6 @@ import (
 	"github.com/stormless/stormless/internal/admin/deadletters"
 	"github.com/stormless/stormless/internal/graph"
 	"github.com/stormless/stormless/internal/storage/checkpoint"
-	"github.com/stormless/stormless/internal/testing/fault"
 	"github.com/stormless/stormless/pkg/topology"
 	"github.com/stormless/stormless/pkg/tuple"
 )
@@ -63,6 +62,8 @@ func streams(w *world) {
 		f.replayBacklog()
 	case w.moves && n == 1:
 		f.dieBehindALateNotice()
+	case w.moves && n == 2:
+		f.runAheadOfADonor()
 	}
 
 	var second *graph.Graph
@@ -124,33 +125,6 @@ func (f *flows) send(spout int, s graph.Submission) {
 		_, err := to.Submit(f.Context(), s)
 		return err
 	})
-}
-
-// replayBacklog has a task take inputs that were sent so far apart that it forgets the dedup
-// ids of the earlier ones. Some of them then come again, while the task moves.
-func (f *flows) replayBacklog() {
-	for range 4 {
-		s := f.submission(0)
-		s.Hash = 0
-		f.send(0, s)
-		f.Clock.Advance(2 * s.Remember)
-	}
-	f.Faults.Plant(fault.Redelivery, fault.Point{Function: f.nodes[0].name})
-	_, err := f.Step(f.Context())
-	f.must(err)
-	f.must(f.StartMove(f.Context(), f.RandomPlacement))
-}
-
-// dieBehindALateNotice takes a spout off the shared worker, which then dies in a step whose batch starts with a message to forward.
-func (f *flows) dieBehindALateNotice() {
-	p := f.Rules().Quiet().With(f.nodes[0].name, 0)
-	f.Faults.Seed(0, 0)
-	f.must(f.Move(f.Context(), p))
-	f.must(f.Simulator.Run(f.Context()))
-	f.Faults.Seed(f.seed, f.faults)
-	f.lateNotices = true
-	f.Faults.Plant(fault.CrashAfter, fault.Point{Function: p.Host, Call: fault.PutItem, Skip: f.IntN(2)})
-	f.send(0, f.submission(0))
 }
 
 // feed submits a few inputs, and may do so twice.
