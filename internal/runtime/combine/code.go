@@ -11,10 +11,7 @@ import (
 // plus one. A long one is numbered, under a top byte of all ones.
 type code = shortkey.Key
 
-const (
-	codeSize = 16
-	numbered = 0xff
-)
+const numbered = 0xff
 
 // codebook holds the long keys.
 type codebook struct {

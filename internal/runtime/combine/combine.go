@@ -10,7 +10,8 @@ package combine
 
 import (
 	"slices"
-	"sync/atomic"
+	"sync"
+	"unsafe"
 
 	"github.com/stormless/stormless/internal/graph"
 	"github.com/stormless/stormless/internal/storage/grow"
@@ -28,8 +29,8 @@ type Rules[V any] struct {
 	// Extra, if set, gives the bytes that a value holds beyond itself.
 	Extra func(V) int
 
-	// lastKeys is how many keys the last table came to, which saves growing the next.
-	lastKeys atomic.Int64
+	// spare has empty indexes, which saves growing one in each step.
+	spare sync.Pool
 }
 
 const (
@@ -41,7 +42,6 @@ const (
 
 type arrival[V any] struct {
 	entry[V]
-	hash   uint32
 	origin uint64
 }
 
@@ -65,8 +65,6 @@ type Table[V any] struct {
 	keys  codebook
 
 	key, tuple []byte
-	// fetched keeps the compiler from dropping the reads that fetch entries.
-	fetched uint64
 }
 
 // New returns an empty table.
@@ -77,11 +75,11 @@ func (r *Rules[V]) New(out graph.Outflow) graph.Combiner {
 // Add takes a value for a key.
 func (t *Table[V]) Add(key []byte, v V) {
 	var k code
-	if len(key) > shortkey.Max {
-		k = t.keys.number(key)
-	} else {
+	if len(key) <= shortkey.Max {
 		k = shortkey.Of(key)
 		k.High |= uint64(len(key)+1) << 56
+	} else {
+		k = t.keys.number(key)
 	}
 	if len(t.waiting)-t.fresh >= longCall {
 		t.mergeOwn()
@@ -92,7 +90,7 @@ func (t *Table[V]) Add(key []byte, v V) {
 	}
 	t.waiting = t.waiting[:len(t.waiting)+1]
 	a := &t.waiting[len(t.waiting)-1]
-	a.key, a.value, a.origin = k, v, *t.out.Origin
+	a.key, a.hash, a.value, a.origin = k, t.out.Seed.Hash(k), v, *t.out.Origin
 }
 
 // mergeOwn moves the fresh values to the call's own table.
@@ -112,23 +110,22 @@ func (t *Table[V]) mergeOwn() {
 func (t *Table[V]) endCall() {
 	if t.own != nil {
 		t.mergeOwn()
-		t.waiting = slices.Grow(t.waiting, len(t.own.merged.all()))
+		t.waiting = slices.Grow(t.waiting, len(t.own.merged.filled))
 		t.own.sendAll()
+		t.own.giveUpIndex()
 		t.own = nil
 	}
 }
 
-// keepCall is endCall for a call that is not taken back. If its totals are all
+// keepCall is endCall for a long call that is not taken back. If its totals are all
 // that there is, its table becomes this one's, and they are not merged again.
 func (t *Table[V]) keepCall() {
-	if t.own == nil {
-		return
-	}
 	t.mergeOwn()
-	if len(t.merged.all()) > 0 || len(t.waiting) > 0 {
+	if len(t.merged.filled) > 0 || len(t.waiting) > 0 {
 		t.endCall()
 		return
 	}
+	t.giveUpIndex()
 	t.merged, t.origin, t.own = t.own.merged, t.own.origin, nil
 }
 
@@ -148,16 +145,18 @@ func (t *Table[V]) makeRoom(v V) {
 
 // Size implements graph.Combiner.
 func (t *Table[V]) Size() int {
-	values := len(t.merged.all()) + len(t.waiting)
+	values := len(t.merged.filled) + len(t.waiting)
 	if t.own != nil {
-		values += len(t.own.merged.all())
+		values += len(t.own.merged.filled)
 	}
-	return values*codeSize + t.keys.size + t.extra
+	return values*int(unsafe.Sizeof(entry[V]{})) + t.keys.size + t.extra
 }
 
 // Keep implements graph.Combiner.
 func (t *Table[V]) Keep() {
-	t.keepCall()
+	if t.own != nil {
+		t.keepCall()
+	}
 	t.kept, t.fresh = len(t.waiting), len(t.waiting)
 	if t.kept >= run {
 		t.merge()
@@ -181,84 +180,77 @@ func (t *Table[V]) forget(v V) {
 
 // Release implements graph.Combiner.
 func (t *Table[V]) Release() {
-	t.keepCall()
+	t.Keep()
 	t.merge()
-	if keys := len(t.merged.all()); keys > 0 {
-		t.rules.lastKeys.Store(int64(keys))
-	}
 	t.sendAll()
-	t.merged, t.keys = index[V]{}, codebook{}
+	t.giveUpIndex()
+	t.keys = codebook{}
+}
+
+// giveUpIndex leaves the index, which must be empty, for another table to take.
+func (t *Table[V]) giveUpIndex() {
+	if t.merged.slots != nil {
+		t.rules.spare.Put(new(t.merged))
+		t.merged = index[V]{}
+	}
 }
 
 func (t *Table[V]) merge() {
+	if t.merged.slots == nil && len(t.waiting) > 0 {
+		if spare, found := t.rules.spare.Get().(*index[V]); found {
+			t.merged = *spare
+		}
+	}
 	for some := range slices.Chunk(t.waiting, run) {
-		if keys := len(t.merged.all()) + len(some); !t.merged.fits(keys) {
-			t.grow(keys)
-		}
-		for i := range some {
-			some[i].hash = t.out.Seed.Hash(some[i].key)
-		}
-		t.fetched = t.merged.fetch(some)
+		t.merged.reserve(len(some))
+		t.merged.fetch(some)
 		for len(some) > 0 {
-			some = t.mergeUntilPanic(some)
+			some = some[t.mergeUntilPanic(some):]
 		}
 	}
 	t.waiting, t.kept, t.fresh = t.waiting[:0], 0, 0
 }
 
-// mergeUntilPanic returns the values that it did not get to.
-func (t *Table[V]) mergeUntilPanic(some []arrival[V]) (left []arrival[V]) {
-	var i int
+// mergeUntilPanic returns how many values it has dealt with.
+func (t *Table[V]) mergeUntilPanic(some []arrival[V]) (done int) {
 	defer func() {
 		if recover() != nil {
-			e := &t.merged.entries[*t.merged.find(some[i].key, some[i].hash)]
+			a := &some[done]
+			e := &t.merged.slots[t.merged.find(&a.entry)]
 			t.send(e)
-			e.value, left = some[i].value, some[i+1:]
+			e.value = a.value
+			done++
 		}
 	}()
-	for i = range some {
+	merge := t.rules.Merge
+	if t.rules.Extra != nil {
+		merge = t.mergeWithExtra
+	}
+	for i := range some {
 		a := &some[i]
+		done = i
 		if a.origin != t.origin {
 			t.sendAll()
-			if t.merged.fits(4 * run) {
-				t.merged = index[V]{}
-				t.merged.reserve(run, &t.out.Seed)
-			}
 			t.origin = a.origin
 		}
-		slot := t.merged.find(a.key, a.hash)
-		switch e := &t.merged.entries[*slot]; {
-		case *slot == 0:
-			t.merged.add(slot, a.entry)
-		case t.rules.Extra == nil:
-			e.value = t.rules.Merge(e.value, a.value)
-		default:
-			merged := t.rules.Merge(e.value, a.value)
-			t.extra += t.rules.Extra(merged) - t.rules.Extra(e.value) - t.rules.Extra(a.value)
-			e.value = merged
+		slot := t.merged.find(&a.entry)
+		if e := &t.merged.slots[slot]; e.key.High != 0 {
+			e.value = merge(e.value, a.value)
+		} else {
+			t.merged.add(slot, &a.entry)
 		}
 	}
-	return nil
+	return len(some)
 }
 
-// grow makes room for at least so many keys.
-func (t *Table[V]) grow(keys int) {
-	expected := int(t.rules.lastKeys.Load())
-	if t.parent != nil {
-		// The call is a long one, so the table skips sizes on its way to that of the last.
-		expected = min(8*keys, expected)
-	}
-	t.merged.reserve(max(keys, expected), &t.out.Seed)
+func (t *Table[V]) mergeWithExtra(earlier, later V) V {
+	merged := t.rules.Merge(earlier, later)
+	t.extra += t.rules.Extra(merged) - t.rules.Extra(earlier) - t.rules.Extra(later)
+	return merged
 }
 
 // sendAll empties the table.
-func (t *Table[V]) sendAll() {
-	all := t.merged.all()
-	for i := range all {
-		t.send(&all[i])
-	}
-	t.merged.empty()
-}
+func (t *Table[V]) sendAll() { t.merged.drain(t.send) }
 
 func (t *Table[V]) send(e *entry[V]) {
 	if t.parent != nil {

@@ -2,71 +2,77 @@ package combine
 
 import (
 	"math/bits"
-
-	"github.com/stormless/stormless/internal/storage/grow"
-	"github.com/stormless/stormless/internal/storage/shortkey"
+	"slices"
 )
 
 type entry[V any] struct {
 	key   code
+	hash  uint32
 	value V
 }
 
-// index is a hash table whose entries lie in the order in which their keys came.
-// Frequent keys come early, so they share a few lines of the processor's cache.
+// index is a hash table with linear probing. An entry lies in its slot, so a key
+// that is not in the processor's cache takes one read of memory.
 type index[V any] struct {
-	// slots has the place of an entry, or zero. Entry zero is a blank.
-	slots   []uint32
-	entries []entry[V]
+	// slots has the entries. No key has the code zero, which marks an empty one.
+	slots []entry[V]
+	// filled has the slots in use, in the order in which their keys came.
+	filled []uint32
+	// fetched keeps the compiler from dropping the reads that fetch slots.
+	fetched uint64
 }
 
-// all returns the entries that hold a key.
-func (x *index[V]) all() []entry[V] { return x.entries[min(1, len(x.entries)):] }
-
-// fetch brings into the processor's cache the first entry that each hash leads to. The
+// fetch brings into the processor's cache the first slot that each hash leads to. The
 // shorter this loop is, the more of them are on their way at once.
-func (x *index[V]) fetch(some []arrival[V]) (read uint64) {
-	slots, entries := x.slots, x.entries
+func (x *index[V]) fetch(some []arrival[V]) {
+	slots, read := x.slots, uint64(0)
 	for i := range some {
-		key := &entries[slots[int(some[i].hash)&(len(slots)-1)]].key
-		read |= key.Low | key.High
+		read |= slots[int(some[i].hash)&(len(slots)-1)].key.Low
 	}
-	return read
+	x.fetched = read
 }
 
-// find returns the slot of a key, or the empty one where it belongs.
-func (x *index[V]) find(k code, hash uint32) *uint32 {
-	for i := int(hash); ; i++ {
-		if slot := &x.slots[i&(len(x.slots)-1)]; *slot == 0 || x.entries[*slot].key == k {
-			return slot
+// find returns the slot of an entry's key, or the empty one where it belongs. It starts
+// at an even slot, as two small entries share a line of the cache.
+func (x *index[V]) find(e *entry[V]) int {
+	for i := int(e.hash &^ 1); ; i++ {
+		i &= len(x.slots) - 1
+		if found := &x.slots[i].key; *found == e.key || found.High == 0 {
+			return i
 		}
 	}
 }
 
 // add fills the empty slot that find returned.
-func (x *index[V]) add(slot *uint32, e entry[V]) {
-	*slot = uint32(len(x.entries)) //nolint:gosec // The limit of a step's output is far lower.
-	x.entries = append(x.entries, e)
+func (x *index[V]) add(slot int, e *entry[V]) {
+	x.slots[slot], x.filled = *e, append(x.filled, uint32(slot)) //nolint:gosec // The limit of a step's output is far lower.
 }
 
-// fits reports whether there is room for so many keys in all.
-func (x *index[V]) fits(keys int) bool { return 2*keys <= len(x.slots) }
-
-// reserve makes room for so many keys in all.
-func (x *index[V]) reserve(keys int, seed *shortkey.Seed) {
-	if len(x.entries) == 0 {
-		x.entries = append(x.entries, entry[V]{})
+// drain shows and removes the entries, in the order in which their keys came. The index keeps its room.
+func (x *index[V]) drain(show func(*entry[V])) {
+	slots := x.slots
+	for some := range slices.Chunk(x.filled, run) {
+		var read uint64
+		for _, slot := range some {
+			read |= slots[slot].key.Low
+		}
+		x.fetched = read
+		for _, slot := range some {
+			show(&slots[slot])
+			slots[slot] = entry[V]{}
+		}
 	}
-	x.entries = grow.By(x.entries, keys-len(x.all()))
-	x.slots = make([]uint32, 2<<bits.Len(uint(keys)))
-	for i, e := range x.all() {
-		*x.find(e.key, seed.Hash(e.key)) = uint32(i + 1)
-	}
+	x.filled = x.filled[:0]
 }
 
-// empty removes all keys, and keeps its room.
-func (x *index[V]) empty() {
-	clear(x.slots)
-	clear(x.entries)
-	x.entries = x.entries[:min(1, len(x.entries))]
+// reserve makes room for so many more keys.
+func (x *index[V]) reserve(more int) {
+	keys := len(x.filled) + more
+	if 2*keys <= len(x.slots) {
+		return
+	}
+	larger := index[V]{slots: make([]entry[V], 2<<bits.Len(uint(keys)))}
+	larger.filled = make([]uint32, 0, len(larger.slots)/2)
+	x.drain(func(e *entry[V]) { larger.add(larger.find(e), e) })
+	*x = larger
 }
