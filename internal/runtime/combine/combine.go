@@ -10,12 +10,12 @@ package combine
 
 import (
 	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/stormless/stormless/internal/graph"
 	"github.com/stormless/stormless/internal/storage/grow"
 	"github.com/stormless/stormless/internal/storage/shortkey"
+	"github.com/stormless/stormless/internal/storage/spare"
 )
 
 // Rules say how values of type V are merged and sent.
@@ -29,8 +29,8 @@ type Rules[V any] struct {
 	// Extra, if set, gives the bytes that a value holds beyond itself.
 	Extra func(V) int
 
-	// spare has empty indexes, which saves growing one in each step.
-	spare sync.Pool
+	// indexes has empty ones, which saves growing one in each step.
+	indexes spare.List[index[V]]
 }
 
 const (
@@ -190,16 +190,14 @@ func (t *Table[V]) Release() {
 // giveUpIndex leaves the index, which must be empty, for another table to take.
 func (t *Table[V]) giveUpIndex() {
 	if t.merged.slots != nil {
-		t.rules.spare.Put(new(t.merged))
+		t.rules.indexes.Put(new(t.merged))
 		t.merged = index[V]{}
 	}
 }
 
 func (t *Table[V]) merge() {
 	if t.merged.slots == nil && len(t.waiting) > 0 {
-		if spare, found := t.rules.spare.Get().(*index[V]); found {
-			t.merged = *spare
-		}
+		t.merged = *t.rules.indexes.Get()
 	}
 	for some := range slices.Chunk(t.waiting, run) {
 		t.merged.reserve(len(some))

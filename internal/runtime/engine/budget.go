@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stormless/stormless/internal/graph"
+	"github.com/stormless/stormless/internal/graph/placement"
 	"github.com/stormless/stormless/internal/runtime/outbox"
 	"github.com/stormless/stormless/internal/storage/state"
 )
@@ -32,7 +33,7 @@ const (
 func (r *workerRun) stepBytes(op *graph.Operator) int {
 	widest := r.widest(r.graph.Operators)
 	bytes := min(max(widest*envelopeBytes, spoutStepBytes), maxWidening*spoutStepBytes)
-	if r.operators[op.Index].feedsCombiner {
+	if r.operators[op.Index].feedsCombiner && r.id != placement.Shared {
 		bytes = max(bytes, 2*spoutStepBytes)
 	}
 	if op.Spout == nil {

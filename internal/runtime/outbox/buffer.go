@@ -2,11 +2,11 @@ package outbox
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/stormless/stormless/internal/graph"
 	"github.com/stormless/stormless/internal/platform/port"
 	"github.com/stormless/stormless/internal/storage/grow"
+	"github.com/stormless/stormless/internal/storage/spare"
 	"github.com/stormless/stormless/internal/storage/wire"
 	"github.com/stormless/stormless/pkg/ack"
 )
@@ -53,20 +53,19 @@ type destination struct {
 }
 
 // Pool saves growing each buffer anew in every step. It is safe for concurrent use.
-type Pool struct{ byOperator []sync.Pool }
+type Pool struct{ byOperator []spare.List[[]byte] }
 
 // NewPool returns a pool for the tuples of a graph.
-func NewPool(g *graph.Graph) *Pool { return &Pool{byOperator: make([]sync.Pool, len(g.Operators))} }
+func NewPool(g *graph.Graph) *Pool {
+	return &Pool{byOperator: make([]spare.List[[]byte], len(g.Operators))}
+}
 
 func (p *Pool) get(b *buffer) {
 	// Handlers may keep strings that point into their tuples, so those of the own worker are never reused.
 	if b.to.own {
 		return
 	}
-	b.pooled, _ = p.byOperator[b.operator.Index].Get().(*[]byte)
-	if b.pooled == nil {
-		b.pooled = new([]byte)
-	}
+	b.pooled = p.byOperator[b.operator.Index].Get()
 	b.tuples = *b.pooled
 }
 
