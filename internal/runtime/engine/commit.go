@@ -59,8 +59,8 @@ func (s *step) commit() (*checkpoint.Effects, error) {
 
 // pack puts an envelope in a message or, if it is large, in a blob that the receiver deletes.
 func (e *Engine) pack(envelope outbox.Envelope, m *wire.Message, w checkpoint.Writer, blobs []port.Blob) []port.Blob {
-	m.Tuples, m.Bytes = envelope.Count, len(envelope.Tuples)
-	packed := envelope.Pack(envelope.Tuples)
+	m.Tuples, m.Bytes = envelope.Count, envelope.Bytes
+	packed := envelope.Pack(envelope.Tuples...)
 	if len(packed) <= cmp.Or(e.options.InlineBytes, inlineBytes) {
 		m.Envelope = packed
 		return blobs

@@ -126,9 +126,9 @@ func (o *Outbox) TakeLocal() (local []*wire.Pending) {
 type Envelope struct {
 	Worker port.Group
 	wire.Envelope
-	// Tuples are those of its groups, end to end, and Count how many.
-	Tuples []byte
-	Count  int
+	// Tuples has those of its groups, in a part for each task. Count is how many, and Bytes their size.
+	Tuples       [][]byte
+	Count, Bytes int
 }
 
 // Envelopes returns what has been cut for other workers. They are good until Close.
@@ -138,22 +138,15 @@ func (o *Outbox) Envelopes() (all []Envelope) {
 		if d.own || d.buffers[0] != first {
 			continue
 		}
-		e, size := Envelope{Worker: d.worker, Envelope: d.envelope}, 0
+		e := Envelope{Worker: d.worker, Envelope: d.envelope}
 		for _, b := range d.buffers {
-			e.Groups = append(e.Groups, b.groups...)
+			e.Groups, e.Tuples = append(e.Groups, b.groups...), append(e.Tuples, b.tuples)
 			e.Count += b.count
-			size += len(b.tuples)
+			e.Bytes += len(b.tuples)
 		}
-		if len(e.Groups) == 0 {
-			continue
+		if len(e.Groups) > 0 {
+			all = append(all, e)
 		}
-		// The first buffer takes in the others, with room for the table of contents.
-		first.tuples = slices.Grow(first.tuples, size-len(first.tuples)+1<<10+64*len(e.Groups))
-		for _, b := range d.buffers[1:] {
-			first.tuples = append(first.tuples, b.tuples...)
-		}
-		e.Tuples = first.tuples
-		all = append(all, e)
 	}
 	return all
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/klauspost/compress/s2"
+
+	"github.com/stormless/stormless/internal/storage/spare"
 )
 
 // Format is a kind of record, at the version that this release writes.
@@ -37,7 +39,7 @@ const headerSize = 6
 
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-	scratch    = sync.Pool{New: func() any { return new([]byte) }}
+	scratch    spare.List[[]byte]
 	marshalled = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 	// Sorted maps make equal records equal bytes, which a seeded run relies on.
@@ -96,18 +98,34 @@ const (
 // sampleSize is how much of a large record shows whether it is worth compressing.
 const sampleSize = 32 << 10
 
-// Pack compresses raw bytes, unless they are many and would not shrink by half:
-// a blob is billed by the request, so that would cost more time than it saves.
-func (f Format) Pack(raw []byte) []byte {
-	if len(raw) > 8*sampleSize {
-		if size := s2.EstimateBlockSize(raw[len(raw)/2:][:sampleSize]); size < 0 || size > sampleSize/2 {
-			return f.seal([]byte{asIs}, raw)
+// Pack joins some bytes and compresses them, unless they are many and would not shrink by
+// half: a blob is billed by the request, so that would cost more time than it saves.
+func (f Format) Pack(parts ...[]byte) []byte {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	buffer := scratch.Get()
+	defer scratch.Put(buffer)
+	if size > 8*sampleSize {
+		*buffer = appendRange((*buffer)[:0], parts, size/2, sampleSize)
+		if shrunk := s2.EstimateBlockSize(*buffer); shrunk < 0 || shrunk > sampleSize/2 {
+			return f.seal(append([][]byte{{asIs}}, parts...)...)
 		}
 	}
-	buffer := scratch.Get().(*[]byte)
-	defer scratch.Put(buffer)
-	*buffer = slices.Grow((*buffer)[:0], s2.MaxEncodedLen(len(raw)))
-	return f.seal([]byte{asS2}, s2.Encode((*buffer)[:cap(*buffer)], raw))
+	*buffer = slices.Grow((*buffer)[:0], size+s2.MaxEncodedLen(size))
+	raw := appendRange(*buffer, parts, 0, size)
+	return f.seal([]byte{asS2}, s2.Encode(raw[size:cap(raw)], raw))
+}
+
+// appendRange appends size bytes of the joined parts, from an offset.
+func appendRange(dst []byte, parts [][]byte, offset, size int) []byte {
+	for _, part := range parts {
+		from := min(offset, len(part))
+		n := min(size, len(part)-from)
+		dst, offset, size = append(dst, part[from:from+n]...), offset-from, size-n
+	}
+	return dst
 }
 
 // Unpack returns what was given to Pack. It may share memory with data.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/stormless/stormless/internal/storage/format"
 	"github.com/stormless/stormless/internal/storage/state"
@@ -60,11 +61,10 @@ type Batch struct {
 	Deadline int64 `cbor:"3,keyasint,omitempty"`
 }
 
-// Pack returns the envelope around its tuple groups' tuples, which it appends to.
-func (e *Envelope) Pack(tuples []byte) []byte {
+// Pack returns the envelope around its tuple groups' tuples, which may come in several parts.
+func (e *Envelope) Pack(tuples ...[]byte) []byte {
 	contents := contentsFormat.Marshal(e)
-	tuples = append(tuples, contents...)
-	return envelopeFormat.Pack(binary.LittleEndian.AppendUint32(tuples, uint32(len(contents))))
+	return envelopeFormat.Pack(append(slices.Clip(tuples), contents, binary.LittleEndian.AppendUint32(nil, uint32(len(contents))))...)
 }
 
 // Unpack reads a packed envelope. Its tuples are never changed or reused, so

@@ -3,7 +3,6 @@ package wire
 import (
 	"bytes"
 	"errors"
-	"slices"
 	"testing"
 
 	"github.com/stormless/stormless/internal/storage/format"
@@ -18,7 +17,7 @@ func FuzzUnpack(f *testing.F) {
 		if _, err := Unpack(envelopeFormat.Pack(tuples)); err != nil && !errors.Is(err, format.ErrNewer) {
 			assert.Is(t, err, format.ErrCorrupt)
 		}
-		e, err := Unpack((&Envelope{Groups: []TupleGroup{{Size: size}}}).Pack(slices.Clone(tuples)))
+		e, err := Unpack((&Envelope{Groups: []TupleGroup{{Size: size}}}).Pack(tuples))
 		if err != nil {
 			assert.Is(t, err, format.ErrCorrupt)
 			return
