@@ -2,7 +2,6 @@ package state
 
 import (
 	"bytes"
-	"math"
 	"slices"
 
 	"github.com/stormless/stormless/internal/platform/port"
@@ -43,7 +42,7 @@ func (l *Log) commit(name func(n int) string) (Manifest, []port.Blob) {
 	} else {
 		f := flush{Log: l, writer: &writer{sizes: l.sizes, name: name}, keyspaces: keyspaces}
 		f.run()
-		home := f.writer.segment(math.MaxInt)
+		home := f.writer.current()
 		m.DirectorySize = home.append(l.relist(keyspaces, home))
 		written = f.writer.segments
 	}

@@ -29,13 +29,18 @@ type Log struct {
 	settled, loaded int
 	// cold is set from when the log is read from a manifest until its first commit.
 	cold bool
+	// putOff is what this step may yet prefetch, and searched has the tables for which it has.
+	putOff   []Wanted
+	searched map[tableID]bool
 }
 
 type tableID struct{ operator, table string }
 
+func (s *Keyspace) tableID() tableID { return tableID{s.store.id.Operator, s.Name.Table} }
+
 // NewLog returns an empty log.
 func NewLog(cache *Cache) *Log {
-	return &Log{reader: reader{cache: cache}, sizes: cache.sizes, byTask: map[TaskID]*Store{}, byTable: map[tableID][]*Keyspace{}}
+	return &Log{reader: reader{cache: cache}, sizes: cache.sizes, byTask: map[TaskID]*Store{}, byTable: map[tableID][]*Keyspace{}, searched: map[tableID]bool{}}
 }
 
 var errNoOwner = errors.New("a manifest of version 1 names no task, and must be upgraded first")
@@ -156,7 +161,7 @@ func (l *Log) register(s *Keyspace) {
 	if s.Name.Batch != "" {
 		return
 	}
-	id := tableID{s.store.id.Operator, s.Name.Table}
+	id := s.tableID()
 	i, _ := slices.BinarySearchFunc(l.byTable[id], s, func(a, b *Keyspace) int { return a.store.id.Index - b.store.id.Index })
 	l.byTable[id] = slices.Insert(l.byTable[id], i, s)
 }
@@ -193,7 +198,8 @@ func (l *Log) settle() {
 		store.settle()
 	}
 	keyspaces := l.keyspaces()
-	l.settled, l.loaded = 0, 0
+	l.settled, l.loaded, l.putOff = 0, 0, nil
+	clear(l.searched)
 	for _, s := range keyspaces {
 		switch t := s.table; {
 		case !s.Resident() && t.memory() > l.sizes.tables/4 && t.hits < t.misses/4:

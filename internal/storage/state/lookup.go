@@ -29,8 +29,9 @@ func (s *Keyspace) Prefetch(keys [][]byte) {
 type Wanted struct {
 	Keyspace *Keyspace
 	Keys     [][]byte
-	// Prefixes says that the keys are only the starts of those to come. The blocks
-	// where those would start are then brought into the cache.
+	// Prefixes says that the keys are only the starts of those to come. The blocks where those
+	// would start are then brought into the cache, but only once a handler needs a run of that
+	// table: many only append.
 	Prefixes bool
 	// Owner, if set, has a key for each prefix that any key starts with.
 	Owner *Keyspace
@@ -51,6 +52,24 @@ func (w Wanted) possible() (keys [][]byte) {
 
 // Prefetch is Keyspace.Prefetch for several keyspaces, which share their rounds of requests.
 func (l *Log) Prefetch(wanted []Wanted) {
+	var now []Wanted
+	for _, w := range wanted {
+		if w.Prefixes && !l.cold && !l.searched[w.Keyspace.tableID()] {
+			l.putOff = append(l.putOff, w)
+		} else {
+			now = append(now, w)
+		}
+	}
+	l.prefetch(now)
+}
+
+// prefetchPutOff is called when a table's runs are first needed in a step.
+func (l *Log) prefetchPutOff(id tableID) {
+	l.searched[id] = true
+	l.prefetch(slices.DeleteFunc(slices.Clone(l.putOff), func(w Wanted) bool { return w.Keyspace.tableID() != id }))
+}
+
+func (l *Log) prefetch(wanted []Wanted) {
 	var lookups []lookup
 	var prefixes []probe
 	for _, w := range wanted {
@@ -108,7 +127,10 @@ func (s *Keyspace) fetch(key []byte) (uint32, bool) {
 	if s.Resident() || len(key) > MaxKey {
 		return 0, false
 	}
-	if !l.loadIfWorthwhile(t, 1) {
+	if id := s.tableID(); len(l.putOff) > 0 && !l.searched[id] {
+		l.prefetchPutOff(id)
+	}
+	if !s.Resident() && !l.loadIfWorthwhile(t, 1) {
 		before := t.footprint()
 		l.lookUp([]lookup{newLookup(t, [][]byte{key})}, func() bool { return false })
 		s.store.fetched += t.footprint() - before

@@ -22,21 +22,31 @@ type writer struct {
 	hashes       []uint64
 }
 
-// segment returns the segment to write to, which is a new one if the last has reached a size.
-func (w *writer) segment(full int) *segment {
-	if n := len(w.segments); n == 0 || len(w.segments[n-1].data) >= full {
-		w.segments = append(w.segments, &segment{segmentRef: segmentRef{Name: w.name(n)}})
+// current returns the segment that was written to last, or the first one.
+func (w *writer) current() *segment {
+	if len(w.segments) == 0 {
+		w.begin()
 	}
 	return w.segments[len(w.segments)-1]
 }
 
-// reserve makes room in a segment for a part. If the segment must grow, it does so once for all that is known to come.
-func (w *writer) reserve(s *segment, size int) {
-	if cap(s.data)-len(s.data) < size+size/8 {
+func (w *writer) begin() {
+	w.segments = append(w.segments, &segment{segmentRef: segmentRef{Name: w.name(len(w.segments))}})
+}
+
+// segmentFor returns a segment with room for a part. A small one that is full grows, once for all
+// that is known to come. A large one is followed by a new one, which saves copying it.
+func (w *writer) segmentFor(size int) *segment {
+	if s := w.current(); cap(s.data)-len(s.data) < size+size/16 {
+		if len(s.data) >= w.sizes.small {
+			w.begin()
+		}
+		s = w.current()
 		room := max(size, min(w.unwritten, w.sizes.part-len(s.data)))
-		s.data = grow.By(s.data, room+room/8)
+		s.data = append(make([]byte, 0, 2*len(s.data)+room+room/8), s.data...)
 	}
 	w.unwritten = max(w.unwritten-size, 0)
+	return w.current()
 }
 
 // append adds bytes to a segment, and returns how many.
@@ -68,9 +78,8 @@ func (w *writer) appendBlock(s *segment, raw []byte) int {
 
 // copyPart moves a part, given its bytes, to a new segment.
 func (w *writer) copyPart(p *part, data []byte) {
-	p.segment = w.segment(w.sizes.part)
+	p.segment = w.segmentFor(len(data))
 	p.Offset = p.segment.Size
-	w.reserve(p.segment, len(data))
 	p.segment.append(data)
 }
 
@@ -116,9 +125,7 @@ func commonPrefix(a, b []byte) (n int) {
 }
 
 func (w *runWriter) startPart() {
-	room := min(w.expected, w.sizes.part)
-	s := w.segment(max(w.sizes.part-room, w.sizes.small))
-	w.reserve(s, room)
+	s := w.segmentFor(min(w.expected, w.sizes.part))
 	w.part, w.separator = part{segment: s, Offset: s.Size}, nil
 }
 
