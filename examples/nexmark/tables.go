@@ -133,6 +133,9 @@ func lastBid(t *topology.Topology) {
 	})
 	byBoth := stream.KeyBy(bids, func(b fullBid) auctionAndBidder { return auctionAndBidder{b.Auction, b.Bidder} })
 	stream.LatestBy(byBoth, "rows", func(a, b fullBid) int {
-		return cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Price, b.Price), strings.Compare(a.Extra, b.Extra))
+		if order := cmp.Or(cmp.Compare(a.DateTime, b.DateTime), cmp.Compare(a.Price, b.Price)); order != 0 {
+			return order
+		}
+		return strings.Compare(a.Extra, b.Extra)
 	}, topology.Result())
 }

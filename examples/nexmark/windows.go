@@ -52,7 +52,10 @@ func highestBid(t *topology.Topology) {
 	bids := stream.Filter(source.JSON[event](t, "events"), "bids", func(e event) bool { return e.Type == "bid" })
 	highest := stream.Window(stream.Whole(stream.EventTime(bids, at, lag)).At(at), "highest", window.Tumbling(windowSize),
 		aggregate.MaxBy(func(a, b event) int {
-			return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.DateTime, b.DateTime), strings.Compare(a.Extra, b.Extra))
+			if order := cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.DateTime, b.DateTime)); order != 0 {
+				return order
+			}
+			return strings.Compare(a.Extra, b.Extra)
 		}))
 	writeWindows(highest, func(r window.Result[stream.NoKey, event]) row {
 		b := r.Value

@@ -115,7 +115,7 @@ func (p *program) sample(path, encoding string) (lines [][]byte, err error) {
 		}
 		return os.Open(path)
 	}
-	_, _, err = text.Read(open, text.Cursor{}, text.Options{Encoding: encoding, Budget: maxSample}, func(l text.Line) bool {
+	_, _, err = text.Read(open, text.Cursor{}, text.Options{Encoding: encoding, Budget: maxSample}, func(l *text.Line) bool {
 		lines = append(lines, bytes.Clone(l.Text))
 		return true
 	})

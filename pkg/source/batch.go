@@ -89,7 +89,7 @@ func (f *inputFormat) newBatcher(from string, file []byte) *batcher {
 	return &batcher{framed: f.framed(), open: batch{content: content{From: from, File: file}}}
 }
 
-func (b *batcher) add(l text.Line) bool {
+func (b *batcher) add(l *text.Line) bool {
 	if l.TooLong || b.open.TooLong || l.Header != b.open.Header || l.Fault != b.open.Fault || len(b.text)+len(l.Text) > batchBytes {
 		b.cut()
 	}
@@ -106,7 +106,7 @@ func (b *batcher) add(l text.Line) bool {
 }
 
 // skip notes a record that was sent before.
-func (b *batcher) skip(l text.Line) bool {
+func (b *batcher) skip(l *text.Line) bool {
 	b.last = place{l.Number, l.Part}
 	return true
 }

@@ -42,9 +42,9 @@ func SplitBy(split bufio.SplitFunc) topology.Option {
 		case advance < 0 || advance > len(w.Data) || advance == 0 && token != nil:
 			return text.Frame{}, fmt.Errorf("the split function advanced by %d of %d bytes", advance, len(w.Data))
 		case advance == 0 && w.Final:
-			return text.Frame{Found: true, Advance: len(w.Data), Fault: fmt.Sprintf("the input ends %d bytes into a record", len(w.Data))}, nil
+			return text.Frame{Found: true, Advance: len(w.Data), Remarks: &text.Remarks{Fault: fmt.Sprintf("the input ends %d bytes into a record", len(w.Data))}}, nil
 		}
-		return text.Frame{Found: token != nil, Advance: advance, Token: token}, nil
+		return text.Frame{Found: token != nil, Advance: advance, Remarks: &text.Remarks{Token: token}}, nil
 	}
 	return formatOption("SplitBy", []string{"Decode"}, func(s *source) { s.framer = framer })
 }

@@ -100,10 +100,11 @@ func (b *buffer[T]) emit(hc *graph.HandlerContext, o *outcome) {
 	}
 }
 
-// A chunk is full at either of these. Smaller ones cost more in waking a core than they save.
+// A chunk is full at either of these. Smaller ones cost more in waking a core than they save,
+// and larger ones have left the processor's cache by the time that they are emitted.
 const (
 	chunkRecords = 1024
-	chunkBytes   = 256 << 10
+	chunkBytes   = 64 << 10
 )
 
 // chunk is consecutive records that one goroutine decodes.

@@ -37,7 +37,7 @@ func DecodeFiles[T any](t *topology.Topology, name string, decoder FileDecoder[T
 }
 
 // rowReader is text.Read for the rows of a FileDecoder.
-type rowReader func(file *io.SectionReader, at text.Cursor, budget int, each func(text.Line) bool) (next text.Cursor, done bool, err error)
+type rowReader func(file *io.SectionReader, at text.Cursor, budget int, each func(*text.Line) bool) (next text.Cursor, done bool, err error)
 
 var errNoRandomAccess = errors.New("this format cannot be read from a pipe: name the file")
 
@@ -50,7 +50,7 @@ type rowCodec[T any] struct {
 	earlier sync.Map
 }
 
-func (c *rowCodec[T]) read(file *io.SectionReader, at text.Cursor, budget int, each func(text.Line) bool) (text.Cursor, bool, error) {
+func (c *rowCodec[T]) read(file *io.SectionReader, at text.Cursor, budget int, each func(*text.Line) bool) (text.Cursor, bool, error) {
 	more, line := true, text.Line{Header: string(c.codec.Schema())}
 	err := c.decoder.DecodeFile(file, at.Line, func(row T, err error) bool {
 		line.Number, line.Text, line.Fault = at.Line+1, line.Text[:0], ""
@@ -63,7 +63,7 @@ func (c *rowCodec[T]) read(file *io.SectionReader, at text.Cursor, budget int, e
 		at.Line++
 		at.Position++
 		budget -= len(line.Text) + 1
-		more = each(line) && budget > 0
+		more = each(&line) && budget > 0
 		return more
 	})
 	done := more && err == nil

@@ -64,7 +64,7 @@ func (f *inputFormat) options(encoding string, budget int) text.Options {
 }
 
 // readFile reads a piece of a file.
-func (f *inputFormat) readFile(ctx context.Context, file files.File, at text.Cursor, o text.Options, each func(text.Line) bool) (next text.Cursor, done bool, err error) {
+func (f *inputFormat) readFile(ctx context.Context, file files.File, at text.Cursor, o text.Options, each func(*text.Line) bool) (next text.Cursor, done bool, err error) {
 	if f.rows == nil {
 		return file.Read(ctx, at, o, each)
 	}
@@ -80,7 +80,7 @@ func (f *inputFormat) readFile(ctx context.Context, file files.File, at text.Cur
 func (f *inputFormat) readMessage(logger *slog.Logger, from string, body []byte, encoding string) ([]batch, error) {
 	if f.binary && f.rows == nil {
 		whole := f.newBatcher(from, nil)
-		whole.add(text.Line{Text: body})
+		whole.add(&text.Line{Text: body})
 		return whole.take(), nil
 	}
 	options := f.options(encoding, 0)

@@ -40,7 +40,7 @@ func (s *sender) copyStream(file files.File) error {
 	}
 	lines, route := s.newBatcher(file.Name, nil), tuple.Hash([]byte(file.Name))
 	screen := s.newScreen()
-	end, _, readErr := text.Read(open, text.Cursor{}, s.options(s.feed.Encoding, math.MaxInt), func(l text.Line) bool {
+	end, _, readErr := text.Read(open, text.Cursor{}, s.options(s.feed.Encoding, math.MaxInt), func(l *text.Line) bool {
 		lines.add(l)
 		// Lines wait here until one parses, so that a wrong input leaves nothing behind.
 		if screen.add(l) && lines.size < pieceBytes {

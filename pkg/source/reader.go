@@ -167,9 +167,9 @@ func (j *job) read(hc *graph.HandlerContext, d *delivery, before counted, peek b
 	var kept arena
 	r, deadline, read := &record{From: j.name()}, hc.Now().Add(pieceTime), 0
 	p.progress.counted = before
-	p.next, p.done, p.err = d.source.readFile(hc.Context(), j.File, j.At, options, func(l text.Line) bool {
+	p.next, p.done, p.err = d.source.readFile(hc.Context(), j.File, j.At, options, func(l *text.Line) bool {
 		if l.Number >= before.Lines {
-			r.set(&l)
+			r.set(l)
 			r.Text = kept.keep(l.Text)
 			p.progress.pass(d, r)
 		}

@@ -37,12 +37,12 @@ type screen struct {
 func (s *source) newScreen() *screen { return &screen{source: s, passed: s.kind == "Lines"} }
 
 // add reports whether the screen wants more records.
-func (s *screen) add(l text.Line) bool {
+func (s *screen) add(l *text.Line) bool {
 	if s.passed {
 		return false
 	}
 	r := record{Text: string(l.Text)}
-	r.set(&l)
+	r.set(l)
 	if !s.source.framed() && isBlank(r.Text) {
 		return true
 	}

@@ -118,7 +118,7 @@ func (s *sender) refer(id []byte, file files.File) error {
 func (s *sender) copyFile(entry *files.Entry, file files.File) (int64, error) {
 	lines := s.newBatcher(file.Name, []byte(entry.ID))
 	options := s.options(s.feed.Encoding, int(min(sendBytes, 32*file.Size)))
-	addNew := func(l text.Line) bool {
+	addNew := func(l *text.Line) bool {
 		// The last record goes again, in case it has grown.
 		if l.Number < entry.Copied {
 			return lines.skip(l)

@@ -47,7 +47,7 @@ func (d *Decoder[T]) Frame(w *text.Window, state *text.FrameState) (text.Frame, 
 	switch {
 	case end == len(w.Data) && w.Full:
 		state.MidLine = true
-		return text.Frame{Found: true, TooLong: true, End: end, Advance: end}, nil
+		return text.Frame{Found: true, End: end, Advance: end, Remarks: &text.Remarks{TooLong: true}}, nil
 	case end == len(w.Data) && !w.Final:
 		return text.Frame{}, nil
 	}

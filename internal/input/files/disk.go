@@ -91,7 +91,7 @@ func (f File) matches(r io.Reader, from, to int64) bool {
 }
 
 // readDisk reads a piece, and then makes sure that it was the pinned content.
-func (f File) readDisk(at text.Cursor, o text.Options, line func(text.Line) bool) (text.Cursor, bool, error) {
+func (f File) readDisk(at text.Cursor, o text.Options, line func(*text.Line) bool) (text.Cursor, bool, error) {
 	file, err := os.Open(f.Path)
 	if err != nil {
 		return at, false, err

@@ -54,7 +54,7 @@ func (f File) ID() string {
 // Read is [text.Read] for a file or an object. After ErrChanged, the lines that
 // it delivered must be discarded; after any other error they stand. An error
 // that reading again will not mend is graph.Permanent.
-func (f File) Read(ctx context.Context, at text.Cursor, o text.Options, line func(text.Line) bool) (next text.Cursor, done bool, err error) {
+func (f File) Read(ctx context.Context, at text.Cursor, o text.Options, line func(*text.Line) bool) (next text.Cursor, done bool, err error) {
 	o.Growing = f.Growing
 	if at.Position == 0 || at.Decoded != "" {
 		o.Decoder = borrowDecoder(f)
@@ -83,7 +83,7 @@ func borrowDecoder(f File) *text.Decoder {
 
 var borrowing sync.Mutex
 
-func (f File) read(ctx context.Context, at text.Cursor, o text.Options, line func(text.Line) bool) (next text.Cursor, done bool, err error) {
+func (f File) read(ctx context.Context, at text.Cursor, o text.Options, line func(*text.Line) bool) (next text.Cursor, done bool, err error) {
 	if f.Bucket == "" {
 		next, done, err = f.readDisk(at, o, line)
 		return next, done, graph.Permanent(err)

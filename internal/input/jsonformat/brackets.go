@@ -97,7 +97,7 @@ func bracketed(w *text.Window, state *text.FrameState) text.Frame {
 	if !flat {
 		frame = broken(w, state, misplaced)
 	}
-	if frame.TooLong {
+	if frame.TooLong() {
 		state.Depth, state.Quoted = depth, quoted
 	}
 	return frame

@@ -26,7 +26,7 @@ func (f Framer) Next(w *text.Window, state *text.FrameState) (text.Frame, error)
 	if len(w.Data) == 0 {
 		if w.Final && state.InArray {
 			state.InArray = false
-			return text.Frame{Found: true, Fault: "the input ends inside an array, so it may have been cut short"}, nil
+			return text.Frame{Found: true, Remarks: &text.Remarks{Fault: "the input ends inside an array, so it may have been cut short"}}, nil
 		}
 		return text.Frame{}, nil
 	}
@@ -39,18 +39,17 @@ func (f Framer) Next(w *text.Window, state *text.FrameState) (text.Frame, error)
 	frame := f.value(w, state)
 	state.Irregular = state.Irregular || state.MidLine || state.InArray
 	state.MidLine = true
-	if !frame.Found || frame.TooLong {
+	if !frame.Found || frame.TooLong() {
 		return frame, nil
 	}
-	frame.End = len(bytes.TrimRight(w.Data[:frame.Advance], blanks))
-	frame.Advance = frame.End
+	for frame.Advance > 0 && isBlank(w.Data[frame.Advance-1]) {
+		frame.Advance--
+	}
+	frame.End = frame.Advance
 	// Taking the line's ending now saves a call, and leaves the cursor between lines.
-	for _, ending := range []string{"\n", "\r\n"} {
-		if bytes.HasPrefix(w.Data[frame.End:], []byte(ending)) {
-			frame.Advance += len(ending)
-			state.Indent, state.MidLine = 0, false
-			break
-		}
+	if rest := bytes.TrimPrefix(w.Data[frame.End:], []byte("\r")); len(rest) > 0 && rest[0] == '\n' {
+		frame.Advance = len(w.Data) - len(rest) + 1
+		state.Indent, state.MidLine = 0, false
 	}
 	return frame, nil
 }
@@ -61,7 +60,7 @@ func (f Framer) Split(content string) (values []string, several bool) {
 	for rest := content; ; {
 		frame, _ := f.Next(text.WindowOn(bytesOf(rest)), &state) // It never fails.
 		switch {
-		case frame.Fault != "":
+		case frame.Remarks != nil:
 			return nil, false
 		case frame.Found:
 			values = append(values, rest[:frame.End])
@@ -195,7 +194,11 @@ func toEnd(w *text.Window) text.Frame {
 	if !w.Last() {
 		return text.Frame{}
 	}
-	return text.Frame{Found: true, Advance: len(w.Data), End: len(w.Data), TooLong: w.Full}
+	frame := text.Frame{Found: true, Advance: len(w.Data), End: len(w.Data)}
+	if w.Full {
+		frame.Remarks = &text.Remarks{TooLong: true}
+	}
+	return frame
 }
 
 // enterPath passes all of an object up to the array at the path.
@@ -210,7 +213,7 @@ func (f Framer) enterPath(w *text.Window, state *text.FrameState) text.Frame {
 	}
 	frame := bracketed(w, state)
 	if frame.Found {
-		frame.Fault = fmt.Sprintf("the object has no array at %q", strings.Join(f.Path, "."))
+		frame.Remarks = &text.Remarks{TooLong: frame.TooLong(), Fault: fmt.Sprintf("the object has no array at %q", strings.Join(f.Path, "."))}
 	}
 	return frame
 }

@@ -45,18 +45,27 @@ func (w *Window) Text(from, to int) []byte {
 	return part
 }
 
-// A Frame says how much of a window is used up, and where in that the record is.
+// A Frame says how much of a window is used up, and where in that the record ends.
+// The compiler keeps a struct of up to four words in registers, which saves a tenth of reading JSON.
 type Frame struct {
-	Advance int
+	Advance, End int
 	// Found is false if only what lies between records is used up.
-	Found      bool
-	Start, End int
-	// Token, if set, is the record, in place of what Start and End bound.
+	Found bool
+	// Remarks is nil for most records.
+	Remarks *Remarks
+}
+
+// Remarks tell of a record that is not simply the start of its window.
+type Remarks struct {
+	// Token, if set, is the record, in place of what ends at End.
 	Token []byte
 	// TooLong and Fault are as in [Line].
 	TooLong bool
 	Fault   string
 }
+
+// TooLong reports a record that is past the limit.
+func (f Frame) TooLong() bool { return f.Remarks != nil && f.Remarks.TooLong }
 
 // FrameState is what a framer remembers from one record to the next. It is stored.
 type FrameState struct {
@@ -76,7 +85,7 @@ type FrameState struct {
 }
 
 // scanFrames is scanLines for the records that a Framer finds.
-func (s *scanner) scanFrames(deliver func(Line) bool) error {
+func (s *scanner) scanFrames(deliver func(*Line) bool) error {
 	w, unit := &Window{charset: &s.charset}, len(s.lf)
 	data, limit := s.outline(s.unread, s.at.CR), s.MaxLine/unit+len("\r\n")
 	state := new(FrameState)
@@ -101,11 +110,10 @@ func (s *scanner) scanFrames(deliver func(Line) bool) error {
 			return s.finish()
 		}
 		s.at.Frame = *state
-		s.passLines(data[:frame.Start])
 		if frame.Found {
 			more = deliver(s.record(w, frame))
 		}
-		s.passLines(data[frame.Start:frame.Advance])
+		s.passLines(data[:frame.Advance])
 		s.consume(frame.Advance * unit)
 		data = data[frame.Advance:]
 	}
@@ -122,13 +130,18 @@ func (s *scanner) passLines(data []byte) {
 	}
 }
 
-func (s *scanner) record(w *Window, f Frame) Line {
-	if f.TooLong {
-		f.End = min(f.End, f.Start+sampleBytes)
+func (s *scanner) record(w *Window, f Frame) *Line {
+	if f.TooLong() {
+		f.End = min(f.End, sampleBytes)
 	}
-	line := Line{Number: s.at.Line + 1, Part: s.at.Part, Text: w.Text(f.Start, f.End), TooLong: f.TooLong, Fault: f.Fault, Header: s.at.Frame.Header}
-	if f.Token != nil {
-		line.Text = f.Token
+	line := &s.current
+	line.Number, line.Part, line.Header = s.at.Line+1, s.at.Part, s.at.Frame.Header
+	line.Text, line.TooLong, line.Fault = w.Text(0, f.End), f.TooLong(), ""
+	if remarks := f.Remarks; remarks != nil {
+		line.Fault = remarks.Fault
+		if remarks.Token != nil {
+			line.Text = remarks.Token
+		}
 	}
 	if s.Binary {
 		s.at.Line++

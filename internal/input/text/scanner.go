@@ -21,13 +21,15 @@ type scanner struct {
 	unread []byte // the part of buffer from at.Position on
 	err    error  // what the source gave after unread
 	valid  bool   // every whole line in unread is valid UTF-8
+	// current is the line that was handed out last.
+	current Line
 }
 
 func newScanner(source content, at Cursor, o Options) *scanner {
 	return &scanner{Options: o, source: source, at: at, buffer: make([]byte, min(max(o.Budget, minBuffer), maxBuffer))}
 }
 
-func (s *scanner) scan(deliver func(Line) bool) error {
+func (s *scanner) scan(deliver func(*Line) bool) error {
 	if err := s.start(); err != nil {
 		return err
 	}
@@ -37,7 +39,7 @@ func (s *scanner) scan(deliver func(Line) bool) error {
 	return s.scanLines(deliver)
 }
 
-func (s *scanner) scanLines(deliver func(Line) bool) error {
+func (s *scanner) scanLines(deliver func(*Line) bool) error {
 	for from, more := s.at.Position, true; more && s.at.Position-from < int64(s.Budget); {
 		size := s.index(s.unread, s.at.CR)
 		next := size + len(s.lf)
@@ -141,11 +143,12 @@ func (s *scanner) fill() {
 	s.valid = s.Framer == nil && s.at.Garbled == 0 && utf8.Valid(s.unread[:size])
 }
 
-func (s *scanner) line(text []byte) (line Line, err error) {
+func (s *scanner) line(text []byte) (line *Line, err error) {
 	if n := len(text); n > 0 && (text[n-1] == '\r' || len(s.cr) > 1) {
 		text = bytes.TrimSuffix(text, s.cr)
 	}
-	line = Line{Number: s.at.Line + 1, Text: text, TooLong: len(text) > s.MaxLine}
+	line = &s.current
+	line.Number, line.Text, line.TooLong = s.at.Line+1, text, len(text) > s.MaxLine
 	if line.TooLong {
 		line.Text = text[:s.whole(min(sampleBytes, s.MaxLine))]
 	}

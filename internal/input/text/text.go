@@ -87,7 +87,7 @@ type Cursor struct {
 
 // Read calls line for each line after at, until the budget is spent, line returns false or the
 // file ends. Next is just after the last line delivered, also when there is an error.
-func Read(open Opener, at Cursor, o Options, line func(Line) (more bool)) (next Cursor, done bool, err error) {
+func Read(open Opener, at Cursor, o Options, line func(*Line) (more bool)) (next Cursor, done bool, err error) {
 	if at.Done {
 		return at, true, nil
 	}
@@ -120,7 +120,7 @@ func Read(open Opener, at Cursor, o Options, line func(Line) (more bool)) (next 
 }
 
 // ReadAll is [Read] for all of some content that is in memory, which it does not change.
-func ReadAll(content []byte, o Options, line func(Line) (more bool)) (Cursor, error) {
+func ReadAll(content []byte, o Options, line func(*Line) (more bool)) (Cursor, error) {
 	o.Budget = math.MaxInt
 	if CompressionOf(content) != "" {
 		open := func(int64) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }

@@ -33,7 +33,7 @@ func readAll(t testing.TB, open text.Opener, at text.Cursor, o text.Options, sto
 	t.Helper()
 	codec, first := assert.Must(tuple.For[text.Cursor]()), at.Line
 	for done := false; !done && err == nil; {
-		at, done, err = text.Read(open, at, o, func(l text.Line) bool {
+		at, done, err = text.Read(open, at, o, func(l *text.Line) bool {
 			if lines = append(lines, string(l.Text)); l.TooLong {
 				lines[len(lines)-1] += "..."
 			}
@@ -164,7 +164,7 @@ func (endless) Read(p []byte) (int, error) { return copy(p, bytes.Repeat([]byte(
 
 func TestEndlessLineKeepsToTheBudget(t *testing.T) {
 	open := func(int64) (io.ReadCloser, error) { return io.NopCloser(endless{}), nil }
-	at, _, err := text.Read(open, text.Cursor{}, text.Options{MaxLine: 1000, Budget: 1 << 20}, func(l text.Line) bool { return l.TooLong })
+	at, _, err := text.Read(open, text.Cursor{}, text.Options{MaxLine: 1000, Budget: 1 << 20}, func(l *text.Line) bool { return l.TooLong })
 	if err != nil || at.Line != 1 || at.Offset < 1<<20 || at.Offset > 2<<20 {
 		t.Errorf("got %+v, %v", at, err)
 	}
@@ -191,9 +191,9 @@ func TestZstdIsDecompressedOnceThoughEachPieceIsReadTwice(t *testing.T) {
 	o := text.Options{Budget: 20_000, Decoder: new(text.Decoder)}
 	var got []string
 	for at := (text.Cursor{}); !at.Done; {
-		_, _, err := text.Read(open, at, o, func(text.Line) bool { return true })
+		_, _, err := text.Read(open, at, o, func(*text.Line) bool { return true })
 		assert.OK(t, err)
-		at, _, err = text.Read(open, at, o, func(l text.Line) bool { got = append(got, string(l.Text)); return true })
+		at, _, err = text.Read(open, at, o, func(l *text.Line) bool { got = append(got, string(l.Text)); return true })
 		assert.OK(t, err)
 	}
 	if !slices.Equal(got, reference(content)) || fetched.Len() > len(file)*3/2 {
@@ -273,7 +273,7 @@ func BenchmarkRead(b *testing.B) {
 			for b.Loop() {
 				for at := (text.Cursor{}); !at.Done; {
 					var err error
-					if at, _, err = text.Read(opener(file), at, text.Options{}, func(text.Line) bool { return true }); err != nil {
+					if at, _, err = text.Read(opener(file), at, text.Options{}, func(*text.Line) bool { return true }); err != nil {
 						b.Fatal(err)
 					}
 				}

@@ -115,7 +115,7 @@ func (l *loader) marks(partition int) string { return "{" + l.key(partition) + "
 
 func (l *loader) copy(ctx context.Context, file files.File, feed graph.Feed) error {
 	var err, readErr error
-	take := func(line text.Line) bool {
+	take := func(line *text.Line) bool {
 		if line.TooLong {
 			err = errors.Join(l.flush(ctx), fmt.Errorf("line %d is past the limit of %d MiB", line.Number, text.DefaultMaxLine>>20))
 			return false

@@ -38,7 +38,7 @@ func read(framer text.Framer, content string, maxRecord int, atOnce bool) (recor
 	}
 	options := text.Options{Framer: framer, AllowBinary: true, MaxLine: maxRecord, Budget: len(content) + 1}
 	for at := (text.Cursor{}); !at.Done && err == nil; {
-		at, _, err = text.Read(open, at, options, func(l text.Line) bool {
+		at, _, err = text.Read(open, at, options, func(l *text.Line) bool {
 			records = append(records, Record{l.Number, l.Part, string(l.Text), l.Header, l.Fault, l.TooLong})
 			return atOnce
 		})
