@@ -138,6 +138,13 @@ func (d *decoder) bytes(n uint64) []byte {
 }
 
 func (d *decoder) record() record {
+	// Most keys and values have lengths of one byte.
+	if rest := d.rest; len(rest) >= 2 && rest[0]|rest[1] < 0x80 && rest[1] > 0 {
+		if middle, end := 2+int(rest[0]), 1+int(rest[0])+int(rest[1]); end <= len(rest) {
+			d.rest = rest[end:]
+			return record{rest[2:middle:middle], rest[middle:end:end], true}
+		}
+	}
 	keySize, valueSize := d.number(), d.number()
 	return record{key: d.bytes(keySize), value: d.bytes(max(valueSize, 1) - 1), live: valueSize != 0}
 }

@@ -27,13 +27,13 @@ func (r *reader) scan(runs tree, from []byte, ahead int) *cursor {
 		all = append(all, c)
 	}
 	// All runs share two rounds of requests: for their indexes, and for their first blocks.
-	r.blocks(indexes, true)
+	r.appendBlocks(nil, indexes, true)
 	counts := make([]int, len(all))
 	for i, c := range all {
 		wanted := c.nextExtents()
 		first, counts[i] = append(first, wanted...), len(wanted)
 	}
-	blocks, merged := r.blocks(first, ahead <= r.cache.sizes.block), new(cursor)
+	blocks, merged := r.appendBlocks(nil, first, ahead <= r.cache.sizes.block), new(cursor)
 	for i, c := range all {
 		c.blocks, blocks = slices.Clone(blocks[:counts[i]]), blocks[counts[i]:]
 		merged.include(c)
@@ -114,7 +114,7 @@ func (c *runCursor) next() bool {
 			}
 		}
 		if len(c.blocks) == 0 && len(c.extents)+len(c.parts) > 0 {
-			c.blocks = c.reader.blocks(c.nextExtents(), false)
+			c.blocks = c.reader.appendBlocks(nil, c.nextExtents(), false)
 		}
 		if len(c.blocks) == 0 {
 			return false
@@ -144,7 +144,7 @@ func (c *runCursor) blocksOf(p *part) (extents []extent) {
 	if p.Index == 0 {
 		return []extent{p.whole()}
 	}
-	index := c.reader.blocks([]extent{p.index()}, true)[0]
+	index := c.reader.appendBlocks(nil, []extent{p.index()}, true)[0]
 	pointers, _ := index.split()
 	for d := (decoder{rest: pointers}); len(d.rest) > 0; {
 		pointer := index.next(&d)

@@ -200,6 +200,7 @@ func (l *Log) settle() {
 	keyspaces := l.keyspaces()
 	l.settled, l.loaded, l.putOff = 0, 0, nil
 	clear(l.searched)
+	l.reader.recent = nil
 	for _, s := range keyspaces {
 		switch t := s.table; {
 		case !s.Resident() && t.memory() > l.sizes.tables/4 && t.hits < t.misses/4:

@@ -101,7 +101,7 @@ func (l *Log) cacheBlocks(probes []probe) {
 			extents = append(extents, c.block)
 		}
 	}
-	l.reader.blocks(extents[:min(len(extents), l.sizes.cached/2/l.sizes.block)], true)
+	l.reader.appendBlocks(nil, extents[:min(len(extents), l.sizes.cached/2/l.sizes.block)], true)
 }
 
 // unknown returns the keys that have no entry, sorted and each once.
@@ -227,11 +227,10 @@ type candidate struct {
 // lookUp makes keys known, unless it is told that it has read enough. It asks all
 // runs at once: a first round of requests for indexes and filters, and a second for blocks.
 func (l *Log) lookUp(lookups []lookup, enough func() bool) {
-	var probes []probe
+	probes, candidates := make([]probe, 0, few), make([]candidate, 0, few/4)
 	for _, k := range lookups {
 		probes = k.appendProbes(probes)
 	}
-	var candidates []candidate
 	for len(probes) > 0 {
 		candidates, probes = l.narrow(candidates, probes)
 	}
@@ -281,8 +280,7 @@ func (k lookup) appendProbes(probes []probe) []probe {
 
 // narrow turns as many probes into candidates as one round of requests allows, and returns the rest.
 func (l *Log) narrow(candidates []candidate, probes []probe) ([]candidate, []probe) {
-	var extents []extent
-	var filtered []bool
+	extents, filtered := make([]extent, 0, few), make([]bool, 0, few)
 	for size := 0; len(filtered) < len(probes) && size < l.sizes.part; {
 		p := probes[len(filtered)]
 		// A filter is read once the blocks that it could have saved have cost as much.
@@ -296,7 +294,7 @@ func (l *Log) narrow(candidates []candidate, probes []probe) ([]candidate, []pro
 		}
 		filtered = append(filtered, useFilter)
 	}
-	blocks := l.reader.blocks(extents, true)
+	blocks := l.reader.appendBlocks(make([]block, 0, few), extents, true)
 	for n, useFilter := range filtered {
 		var index, filter block
 		if probes[n].part.Index > 0 {
@@ -327,7 +325,7 @@ func (p probe) appendCandidates(candidates []candidate, index, filter block) []c
 
 // search looks for as many candidates as one round of requests allows, and returns the rest.
 func (l *Log) search(candidates []candidate) []candidate {
-	var extents []extent
+	extents := make([]extent, 0, few/4)
 	wanted, n, size := candidates[:0], 0, 0
 	for ; n < len(candidates) && size < l.sizes.part/2; n++ {
 		c := candidates[n]
@@ -340,14 +338,12 @@ func (l *Log) search(candidates []candidate) []candidate {
 		wanted = append(wanted, c)
 	}
 	// Many blocks at once would only push the filters out of the cache.
-	blocks := l.reader.blocks(extents, size <= l.sizes.small)
-	for _, c := range wanted {
-		if c.block != extents[0] {
-			extents, blocks = extents[1:], blocks[1:]
+	l.reader.eachBlock(extents, size <= l.sizes.small, func(i int, b block) {
+		for ; len(wanted) > 0 && wanted[0].block == extents[i]; wanted = wanted[1:] {
+			if r, found := b.floor(wanted[0].key); found && bytes.Equal(r.key, wanted[0].key) {
+				l.admit(wanted[0].table, r)
+			}
 		}
-		if r, found := blocks[0].floor(c.key); found && bytes.Equal(r.key, c.key) {
-			l.admit(c.table, r)
-		}
-	}
+	})
 	return candidates[n:]
 }

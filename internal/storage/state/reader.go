@@ -45,6 +45,8 @@ type reader struct {
 	stored int
 	// held is what a flush has fetched ahead, sorted by offset.
 	held map[*segment][]heldRange
+	// recent saves keys that are looked up one by one from asking the cache, which all workers share, for the same indexes and filters.
+	recent []recentBlock
 	// failure is the first failed read, which a handler may have recovered from.
 	failure error
 }
@@ -59,34 +61,65 @@ type heldRange struct {
 	data   []byte
 }
 
-// blocks returns unpacked blocks, and with keep adds them to the cache.
-func (r *reader) blocks(extents []extent, keep bool) []block {
-	blocks := make([]block, len(extents))
+// few is how many runs, or blocks, the lookup of one key can ask with no allocation.
+const few = 16
+
+// eachBlock shows use some blocks in order, and with keep adds them to the cache. It unpacks
+// each only then, as its checksum brings it into the processor's cache.
+func (r *reader) eachBlock(extents []extent, keep bool, use func(int, block)) {
+	cached := make([][]byte, 0, few)
 	var missing []extent
-	for i, e := range extents {
-		data, found := r.cache.get(cacheKey{e.segment.Name, e.offset})
-		if found {
-			blocks[i] = block{data, e.segment.Name}
-		} else {
+	for _, e := range extents {
+		data := r.cachedBlock(e)
+		if cached = append(cached, data); data == nil {
 			missing = append(missing, e)
 		}
 	}
 	packed := r.read(missing, keep)
 	for i, e := range extents {
-		if blocks[i].blob != "" {
-			continue
+		data := cached[i]
+		if data == nil {
+			data, packed = r.unpack(e, packed[0], keep), packed[1:]
 		}
-		data, err := blockFormat.Unpack(packed[0])
-		if err != nil {
-			r.damaged(e, err)
-		}
-		if keep {
-			// It may be a slice of much more.
-			r.cache.put(cacheKey{e.segment.Name, e.offset}, bytes.Clone(data))
-		}
-		blocks[i], packed = block{data, e.segment.Name}, packed[1:]
+		use(i, block{data, e.segment.Name})
 	}
+}
+
+// appendBlocks is eachBlock for blocks that are wanted together.
+func (r *reader) appendBlocks(blocks []block, extents []extent, keep bool) []block {
+	r.eachBlock(extents, keep, func(_ int, b block) { blocks = append(blocks, b) })
 	return blocks
+}
+
+func (r *reader) unpack(e extent, packed []byte, keep bool) []byte {
+	data, err := blockFormat.Unpack(packed)
+	if err != nil {
+		r.damaged(e, err)
+	}
+	if keep {
+		// It may be a slice of much more.
+		r.cache.put(cacheKey{e.segment.Name, e.offset}, bytes.Clone(data))
+	}
+	return data
+}
+
+// recentBlock is one that the step has had from the cache.
+type recentBlock struct {
+	extent
+	data []byte
+}
+
+// cachedBlock returns nil if the block must be read.
+func (r *reader) cachedBlock(e extent) []byte {
+	if r.recent == nil {
+		r.recent = make([]recentBlock, 127)
+	}
+	recent := &r.recent[e.offset%len(r.recent)]
+	if recent.extent != e || recent.data == nil {
+		recent.extent = e
+		recent.data, _ = r.cache.get(cacheKey{e.segment.Name, e.offset})
+	}
+	return recent.data
 }
 
 // damaged fails a read. The next one asks the store again, in case only the copy was bad.
