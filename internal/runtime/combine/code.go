@@ -21,8 +21,8 @@ type codebook struct {
 	size int
 }
 
-// number returns the code of a long key.
-func (b *codebook) number(key []byte) code {
+// number returns the code of a long key, and its hash.
+func (b *codebook) number(key []byte, seed *shortkey.Seed) (code, uint32) {
 	graph.CheckKey(key)
 	n, known := b.numbers[string(key)]
 	if !known {
@@ -33,7 +33,9 @@ func (b *codebook) number(key []byte) code {
 		b.numbers[b.long[n]] = n
 		b.size += len(key)
 	}
-	return code{Low: n, High: numbered << 56}
+	c, hash := seed.Of(binary.LittleEndian.AppendUint64(make([]byte, 0, 8), n))
+	c.High = numbered << 56
+	return c, hash
 }
 
 // decode appends the key of a code.

@@ -75,22 +75,19 @@ func (r *Rules[V]) New(out graph.Outflow) graph.Combiner {
 // Add takes a value for a key.
 func (t *Table[V]) Add(key []byte, v V) {
 	var k code
+	var hash uint32
 	if len(key) <= shortkey.Max {
-		k = shortkey.Of(key)
+		k, hash = t.out.Seed.Of(key)
 		k.High |= uint64(len(key)+1) << 56
 	} else {
-		k = t.keys.number(key)
+		k, hash = t.keys.number(key, &t.out.Seed)
 	}
-	if len(t.waiting)-t.fresh >= longCall {
-		t.mergeOwn()
-		t.checkSize()
-	}
-	if len(t.waiting) == cap(t.waiting) || t.rules.Extra != nil {
+	if n := len(t.waiting); n-t.fresh >= longCall || n == cap(t.waiting) || t.rules.Extra != nil {
 		t.makeRoom(v)
 	}
 	t.waiting = t.waiting[:len(t.waiting)+1]
 	a := &t.waiting[len(t.waiting)-1]
-	a.key, a.hash, a.value, a.origin = k, t.out.Seed.Hash(k), v, *t.out.Origin
+	a.key, a.hash, a.value, a.origin = k, hash, v, *t.out.Origin
 }
 
 // mergeOwn moves the fresh values to the call's own table.
@@ -129,14 +126,13 @@ func (t *Table[V]) keepCall() {
 	t.merged, t.origin, t.own = t.own.merged, t.own.origin, nil
 }
 
-func (t *Table[V]) checkSize() {
+func (t *Table[V]) makeRoom(v V) {
+	if len(t.waiting)-t.fresh >= longCall {
+		t.mergeOwn()
+	}
 	if size := t.Size(); size > graph.MaxEmitted {
 		graph.Abort(graph.OverLimit("one call's output", size, graph.MaxEmitted))
 	}
-}
-
-func (t *Table[V]) makeRoom(v V) {
-	t.checkSize()
 	if t.rules.Extra != nil {
 		t.extra += t.rules.Extra(v)
 	}
@@ -214,13 +210,13 @@ func (t *Table[V]) mergeUntilPanic(some []arrival[V]) (done int) {
 	defer func() {
 		if recover() != nil {
 			a := &some[done]
-			e := &t.merged.slots[t.merged.find(&a.entry)]
+			_, e := t.merged.slots.find(&a.entry)
 			t.send(e)
 			e.value = a.value
 			done++
 		}
 	}()
-	merge := t.rules.Merge
+	slots, merge := t.merged.slots, t.rules.Merge
 	if t.rules.Extra != nil {
 		merge = t.mergeWithExtra
 	}
@@ -231,8 +227,7 @@ func (t *Table[V]) mergeUntilPanic(some []arrival[V]) (done int) {
 			t.sendAll()
 			t.origin = a.origin
 		}
-		slot := t.merged.find(&a.entry)
-		if e := &t.merged.slots[slot]; e.key.High != 0 {
+		if slot, e := slots.find(&a.entry); e.key.High != 0 {
 			e.value = merge(e.value, a.value)
 		} else {
 			t.merged.add(slot, &a.entry)

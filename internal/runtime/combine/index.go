@@ -11,11 +11,24 @@ type entry[V any] struct {
 	value V
 }
 
+// slots has the entries of an index. No key has the code zero, which marks an empty one.
+type slots[V any] []entry[V]
+
+// find returns the slot of an entry's key, or the empty one where it belongs. It starts
+// at an even slot, as two small entries share a line of the processor's cache.
+func (s slots[V]) find(e *entry[V]) (int, *entry[V]) {
+	for i := int(e.hash &^ 1); ; i++ {
+		i &= len(s) - 1
+		if found := &s[i]; found.key == e.key || found.key.High == 0 {
+			return i, found
+		}
+	}
+}
+
 // index is a hash table with linear probing. An entry lies in its slot, so a key
 // that is not in the processor's cache takes one read of memory.
 type index[V any] struct {
-	// slots has the entries. No key has the code zero, which marks an empty one.
-	slots []entry[V]
+	slots slots[V]
 	// filled has the slots in use, in the order in which their keys came.
 	filled []uint32
 	// fetched keeps the compiler from dropping the reads that fetch slots.
@@ -30,17 +43,6 @@ func (x *index[V]) fetch(some []arrival[V]) {
 		read |= slots[int(some[i].hash)&(len(slots)-1)].key.Low
 	}
 	x.fetched = read
-}
-
-// find returns the slot of an entry's key, or the empty one where it belongs. It starts
-// at an even slot, as two small entries share a line of the cache.
-func (x *index[V]) find(e *entry[V]) int {
-	for i := int(e.hash &^ 1); ; i++ {
-		i &= len(x.slots) - 1
-		if found := &x.slots[i].key; *found == e.key || found.High == 0 {
-			return i
-		}
-	}
 }
 
 // add fills the empty slot that find returned.
@@ -73,6 +75,9 @@ func (x *index[V]) reserve(more int) {
 	}
 	larger := index[V]{slots: make([]entry[V], 2<<bits.Len(uint(keys)))}
 	larger.filled = make([]uint32, 0, len(larger.slots)/2)
-	x.drain(func(e *entry[V]) { larger.add(larger.find(e), e) })
+	x.drain(func(e *entry[V]) {
+		slot, _ := larger.slots.find(e)
+		larger.add(slot, e)
+	})
 	*x = larger
 }

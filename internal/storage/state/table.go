@@ -97,8 +97,8 @@ func (t *table) find(key []byte) (uint32, bool) {
 		return t.findLong(key)
 	}
 	// A short key stays in its entry, even after its value has outgrown that.
-	k := shortkey.Of(key)
-	hash, mask := shortSeed.Hash(k), uint32(len(t.slots)-1)
+	k, hash := shortSeed.Of(key)
+	mask := uint32(len(t.slots) - 1)
 	for at := hash & mask; ; at = (at + 1) & mask {
 		slot := t.slots[at]
 		if slot == 0 {
@@ -124,7 +124,8 @@ func (t *table) findLong(key []byte) (uint32, bool) {
 
 func hashOf(key []byte) uint32 {
 	if len(key) <= shortkey.Max {
-		return shortSeed.Hash(shortkey.Of(key))
+		_, hash := shortSeed.Of(key)
+		return hash
 	}
 	return uint32(maphash.Bytes(seed, key))
 }
