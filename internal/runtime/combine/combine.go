@@ -27,7 +27,7 @@ type Rules[V any] struct {
 	// Append appends the tuple for a key and its value.
 	Append func(dst, key []byte, v V) []byte
 	// Extra, if set, gives the bytes that a value holds beyond itself.
-	Extra func(V) int
+	Extra func(*V) int
 
 	// indexes has empty ones, which saves growing one in each step.
 	indexes spare.List[index[V]]
@@ -82,12 +82,16 @@ func (t *Table[V]) Add(key []byte, v V) {
 	} else {
 		k, hash = t.keys.number(key, &t.out.Seed)
 	}
-	if n := len(t.waiting); n-t.fresh >= longCall || n == cap(t.waiting) || t.rules.Extra != nil {
-		t.makeRoom(v)
+	if n := len(t.waiting); n-t.fresh >= longCall || n == cap(t.waiting) {
+		t.makeRoom()
 	}
 	t.waiting = t.waiting[:len(t.waiting)+1]
 	a := &t.waiting[len(t.waiting)-1]
 	a.key, a.hash, a.value, a.origin = k, hash, v, *t.out.Origin
+	if t.rules.Extra != nil {
+		t.extra += t.rules.Extra(&a.value)
+		t.checkSize()
+	}
 }
 
 // mergeOwn moves the fresh values to the call's own table.
@@ -126,16 +130,17 @@ func (t *Table[V]) keepCall() {
 	t.merged, t.origin, t.own = t.own.merged, t.own.origin, nil
 }
 
-func (t *Table[V]) makeRoom(v V) {
-	if len(t.waiting)-t.fresh >= longCall {
-		t.mergeOwn()
-	}
+func (t *Table[V]) checkSize() {
 	if size := t.Size(); size > graph.MaxEmitted {
 		graph.Abort(graph.OverLimit("one call's output", size, graph.MaxEmitted))
 	}
-	if t.rules.Extra != nil {
-		t.extra += t.rules.Extra(v)
+}
+
+func (t *Table[V]) makeRoom() {
+	if len(t.waiting)-t.fresh >= longCall {
+		t.mergeOwn()
 	}
+	t.checkSize()
 	t.waiting = grow.By(t.waiting, 1)
 }
 
@@ -162,13 +167,13 @@ func (t *Table[V]) Keep() {
 // Rollback implements graph.Combiner.
 func (t *Table[V]) Rollback() {
 	t.endCall()
-	for _, a := range t.waiting[t.kept:] {
-		t.forget(a.value)
+	for i := t.kept; i < len(t.waiting); i++ {
+		t.forget(&t.waiting[i].value)
 	}
 	t.waiting, t.fresh = t.waiting[:t.kept], t.kept
 }
 
-func (t *Table[V]) forget(v V) {
+func (t *Table[V]) forget(v *V) {
 	if t.rules.Extra != nil {
 		t.extra -= t.rules.Extra(v)
 	}
@@ -216,10 +221,7 @@ func (t *Table[V]) mergeUntilPanic(some []arrival[V]) (done int) {
 			done++
 		}
 	}()
-	slots, merge := t.merged.slots, t.rules.Merge
-	if t.rules.Extra != nil {
-		merge = t.mergeWithExtra
-	}
+	slots, merge, extra := t.merged.slots, t.rules.Merge, t.rules.Extra
 	for i := range some {
 		a := &some[i]
 		done = i
@@ -227,19 +229,18 @@ func (t *Table[V]) mergeUntilPanic(some []arrival[V]) (done int) {
 			t.sendAll()
 			t.origin = a.origin
 		}
-		if slot, e := slots.find(&a.entry); e.key.High != 0 {
-			e.value = merge(e.value, a.value)
-		} else {
+		switch slot, e := slots.find(&a.entry); {
+		case e.key.High == 0:
 			t.merged.add(slot, &a.entry)
+		case extra == nil:
+			e.value = merge(e.value, a.value)
+		default:
+			apart := extra(&e.value) + extra(&a.value)
+			e.value = merge(e.value, a.value)
+			t.extra += extra(&e.value) - apart
 		}
 	}
 	return len(some)
-}
-
-func (t *Table[V]) mergeWithExtra(earlier, later V) V {
-	merged := t.rules.Merge(earlier, later)
-	t.extra += t.rules.Extra(merged) - t.rules.Extra(earlier) - t.rules.Extra(later)
-	return merged
 }
 
 // sendAll empties the table.
@@ -251,7 +252,7 @@ func (t *Table[V]) send(e *entry[V]) {
 		return
 	}
 	t.key = t.keys.decode(t.key[:0], e.key)
-	t.forget(e.value)
+	t.forget(&e.value)
 	var parts []V
 	if t.rules.Split != nil {
 		parts = t.rules.Split(e.value)

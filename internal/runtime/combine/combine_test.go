@@ -24,7 +24,7 @@ func TestWhatIsSentAddsUpToWhatWasKept(t *testing.T) {
 				return a + b
 			},
 			Append: func(dst, _ []byte, v string) []byte { return append(dst, v...) },
-			Extra:  func(v string) int { return len(v) },
+			Extra:  func(v *string) int { return len(*v) },
 		}
 		var origin uint64
 		added, sent := 0, 0

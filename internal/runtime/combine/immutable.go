@@ -68,7 +68,7 @@ func (t Texts[A]) Rules(appendTuple func(dst, key []byte, v A) []byte) *Rules[Te
 		Merge:  t.merge,
 		Split:  t.split,
 		Append: func(dst, key []byte, single Text[A]) []byte { return appendTuple(dst, key, single.last) },
-		Extra:  func(text Text[A]) int { return len(text.pile.data) + text.size },
+		Extra:  func(text *Text[A]) int { return len(text.pile.data) + text.size },
 	}
 }
 

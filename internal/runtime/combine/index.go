@@ -11,13 +11,15 @@ type entry[V any] struct {
 	value V
 }
 
+// home is where the search for the key starts: at an even slot, as two small entries share a line of the processor's cache.
+func (e *entry[V]) home() int { return int(e.hash &^ 1) }
+
 // slots has the entries of an index. No key has the code zero, which marks an empty one.
 type slots[V any] []entry[V]
 
-// find returns the slot of an entry's key, or the empty one where it belongs. It starts
-// at an even slot, as two small entries share a line of the processor's cache.
+// find returns the slot of an entry's key, or the empty one where it belongs.
 func (s slots[V]) find(e *entry[V]) (int, *entry[V]) {
-	for i := int(e.hash &^ 1); ; i++ {
+	for i := e.home(); ; i++ {
 		i &= len(s) - 1
 		if found := &s[i]; found.key == e.key || found.key.High == 0 {
 			return i, found
@@ -40,7 +42,7 @@ type index[V any] struct {
 func (x *index[V]) fetch(some []arrival[V]) {
 	slots, read := x.slots, uint64(0)
 	for i := range some {
-		read |= slots[int(some[i].hash)&(len(slots)-1)].key.Low
+		read |= slots[some[i].home()&(len(slots)-1)].key.Low
 	}
 	x.fetched = read
 }

@@ -40,7 +40,7 @@ func (p Piles[A]) Rules(appendTuple func(dst, key []byte, v A) []byte) *Rules[Pi
 		Merge:  p.join,
 		Split:  func(pile Pile) []Pile { return p.mergeAll(pile.split()) },
 		Append: func(dst, key []byte, single Pile) []byte { return appendTuple(dst, key, p.decode(single)) },
-		Extra:  func(pile Pile) int { return len(pile.data) },
+		Extra:  func(pile *Pile) int { return len(pile.data) },
 	}
 }
 
