@@ -18,9 +18,9 @@ import (
 // encoding/json encodes it but with no escapes for HTML. The record is good until use returns.
 func encodingJSON[T any](name string, use func(c topology.Scope, v T, r record) error) *Sink[T] {
 	flat := isFlat(reflect.TypeFor[T]())
-	encoders := sync.Pool{New: func() any { return newEncoder(flat) }}
+	encoders := sync.Pool{New: func() any { return newEncoder[T](flat) }}
 	return Func(name, func(c topology.Scope, v T) error {
-		e := encoders.Get().(*encoder)
+		e := encoders.Get().(*encoder[T])
 		r, err := e.record(v)
 		if err == nil {
 			err = use(c, v, r)
@@ -30,7 +30,9 @@ func encodingJSON[T any](name string, use func(c topology.Scope, v T, r record) 
 	})
 }
 
-type encoder struct {
+type encoder[T any] struct {
+	// flat, unless nil, holds each row in turn, which saves an allocation.
+	flat   *T
 	buffer bytes.Buffer
 	json   interface {
 		Encode(v any) error
@@ -39,10 +41,10 @@ type encoder struct {
 }
 
 // newEncoder uses go-json for flat rows, where it is faster and a fuzz test holds it to the same bytes.
-func newEncoder(flat bool) *encoder {
-	e := new(encoder)
+func newEncoder[T any](flat bool) *encoder[T] {
+	e := new(encoder[T])
 	if flat {
-		e.json = fastjson.NewEncoder(&e.buffer)
+		e.flat, e.json = new(T), fastjson.NewEncoder(&e.buffer)
 	} else {
 		e.json = json.NewEncoder(&e.buffer)
 	}
@@ -50,10 +52,15 @@ func newEncoder(flat bool) *encoder {
 	return e
 }
 
-func (e *encoder) record(v any) (record, error) {
+func (e *encoder[T]) record(v T) (_ record, err error) {
 	e.buffer.Reset()
 	e.buffer.WriteByte(versionMark)
-	err := e.json.Encode(v)
+	if e.flat != nil {
+		*e.flat = v
+		err = e.json.Encode(e.flat)
+	} else {
+		err = e.json.Encode(v)
+	}
 	return e.buffer.Bytes(), err
 }
 

@@ -30,8 +30,8 @@ func FuzzAFlatRowHasTheBytesOfEncodingJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, n int64, x float64, seconds int64, offset int) {
 		at := time.Unix(seconds, n%1e9).In(time.FixedZone("", offset))
 		v := row{text, n, int8(n), uint64(n), x, float32(x), n%2 == 0, at}
-		got, gotErr := newEncoder(true).record(v)
-		want, wantErr := newEncoder(false).record(v)
+		got, gotErr := newEncoder[row](true).record(v)
+		want, wantErr := newEncoder[row](false).record(v)
 		assert.Equal(t, gotErr == nil, wantErr == nil)
 		if wantErr == nil {
 			assert.Equal(t, string(got), string(want))

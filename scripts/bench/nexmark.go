@@ -78,7 +78,7 @@ func (b *bench) ourQuery(binary, query, input string) (outcome, rowSet) {
 	printed := must(os.Create(filepath.Join(out, "printed")))
 	cmd := command("NEXMARK_QUERY="+query, binary, "run", "--json", "--data", filepath.Join(dir, "data"), "--out", out, input)
 	cmd.Stdout = printed
-	o := timed(cmd)
+	o := timedOn(input, cmd)
 	check(printed.Close())
 	return o, rowsUnder(out, columnsOf)
 }
@@ -87,7 +87,7 @@ func (b *bench) peerQuery(query, input string) (seconds float64, rows rowSet) {
 	out := must(os.MkdirTemp(b.dir, query))
 	defer os.RemoveAll(out)
 	words := strings.Fields(*nexmarkPeer)
-	p := timed(exec.Command(words[0], append(words[1:], query, input, out)...))
+	p := timedOn(input, exec.Command(words[0], append(words[1:], query, input, out)...))
 	if job := jobTime.FindSubmatch(p.stderr); job != nil {
 		p.seconds = must(strconv.ParseFloat(string(job[1]), 64)) / 1000
 	}

@@ -56,6 +56,14 @@ func timed(cmd *exec.Cmd) outcome {
 	return outcome{time.Since(began).Seconds(), peak.Load() >> 10, stdout.Bytes(), stderr.Bytes()}
 }
 
+// timedOn first reads a command's input, so that no command pays for a file that has left the system's cache.
+func timedOn(input string, cmd *exec.Cmd) outcome {
+	file := must(os.Open(input))
+	must(io.Copy(io.Discard, file))
+	check(file.Close())
+	return timed(cmd)
+}
+
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // watchMemory follows a process on Linux. The figure that wait gives would include this process's own.
@@ -76,11 +84,11 @@ const inMemory = "BENCH=memory"
 // run times the run command on a fresh data folder.
 func (b *bench) run(env, binary, input string) outcome {
 	if strings.Contains(env, inMemory) {
-		return timed(command(env, binary, "run", input))
+		return timedOn(input, command(env, binary, "run", input))
 	}
 	data := filepath.Join(b.dir, "data")
 	defer os.RemoveAll(data)
-	return timed(command(env, binary, "run", "--data", data, "--out", data, input))
+	return timedOn(input, command(env, binary, "run", "--data", data, "--out", data, input))
 }
 
 // serve starts the serve command, and returns its address and the way to stop it.

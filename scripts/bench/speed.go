@@ -38,7 +38,7 @@ func (b *bench) speed() {
 			checkTotal(o.stdout, c.words)
 			ours, memory = append(ours, o.seconds), append(memory, o.mebibytes)
 			if *peer != "" {
-				p := timed(exec.Command(*peer, append(c.peerFlags, input)...))
+				p := timedOn(input, exec.Command(*peer, append(c.peerFlags, input)...))
 				if job := jobTime.FindSubmatch(p.stderr); job != nil && c.words > 1e6 {
 					p.seconds = must(strconv.ParseFloat(string(job[1]), 64)) / 1000
 				}
