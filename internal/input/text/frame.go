@@ -46,7 +46,7 @@ func (w *Window) Text(from, to int) []byte {
 }
 
 // A Frame says how much of a window is used up, and where in that the record ends.
-// The compiler keeps a struct of up to four words in registers, which saves a tenth of reading JSON.
+// The compiler keeps a struct of up to four words in registers, and would copy a larger one at each return.
 type Frame struct {
 	Advance, End int
 	// Found is false if only what lies between records is used up.

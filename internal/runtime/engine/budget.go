@@ -33,6 +33,7 @@ const (
 func (r *workerRun) stepBytes(op *graph.Operator) int {
 	widest := r.widest(r.graph.Operators)
 	bytes := min(max(widest*envelopeBytes, spoutStepBytes), maxWidening*spoutStepBytes)
+	// The shared worker has one core, so the sooner it finds that it must be spread, the better.
 	if r.operators[op.Index].feedsCombiner && r.id != placement.Shared {
 		bytes = max(bytes, 2*spoutStepBytes)
 	}

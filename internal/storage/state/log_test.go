@@ -83,6 +83,27 @@ func TestStateLargerThanMemory(t *testing.T) {
 		}).rounds, 0)
 		assert.Equal(t, s.Len(), largeKeys+50)
 	})
+	t.Run("a warm step fetches prefixes only once it reads a key, and in as few rounds as a cold one", func(t *testing.T) {
+		rounds := func(l *Log) (ahead, later int) {
+			wanted := Wanted{Keyspace: l.Task(oneTask).Keyspace(counts), Prefixes: true}
+			for n := range 50 {
+				wanted.Keys = append(wanted.Keys, keyOf(n))
+			}
+			return b.during(func() { l.Prefetch([]Wanted{wanted}) }).rounds, b.during(func() {
+				for n, key := range wanted.Keys {
+					at, _ := wanted.Keyspace.Time(key)
+					assert.Equal(t, at, int64(n))
+				}
+			}).rounds
+		}
+		coldAhead, coldLater := rounds(b.open(t, 16<<20, m))
+		warm := b.open(t, 16<<20, m)
+		b.commit(t, warm)
+		ahead, later := rounds(warm)
+		assert.Equal(t, coldAhead, 2)
+		assert.Equal(t, ahead, 0)
+		atMost(t, "rounds", later, coldAhead+coldLater)
+	})
 	t.Run("the earliest timer needs no read", func(t *testing.T) {
 		l := b.open(t, 0, m)
 		for n := range 3 {

@@ -45,7 +45,8 @@ type reader struct {
 	stored int
 	// held is what a flush has fetched ahead, sorted by offset.
 	held map[*segment][]heldRange
-	// recent saves keys that are looked up one by one from asking the cache, which all workers share, for the same indexes and filters.
+	// recent has some blocks that the step has used. Lookups of single keys ask for the same
+	// indexes and filters again and again, and the cache has one lock for all workers.
 	recent []recentBlock
 	// failure is the first failed read, which a handler may have recovered from.
 	failure error
