@@ -48,18 +48,24 @@ func (t *taskRun) needsCommit() bool {
 	return t.op.record.NeedsCommit || t.stepwise || t.op.Spout != nil && t.op.Spout.Failed != nil
 }
 
+// warmBytes is how many bytes of tuples pass before the state that they push out of the processor's cache is loaded again.
+const warmBytes = 64 << 10
+
 // takeTuples runs the handlers of a group's tuples.
 func (t *taskRun) takeTuples(p *wire.Pending, cursor *checkpoint.Cursor) bool {
-	t.store.Warm(len(p.Tuples) - cursor.Position.Offset)
 	c := &t.current.call
 	*c = call{group: p, at: cursor.Position}
-	ready := 0
+	ready, warm := 0, 0
 	for ; c.at.Offset < len(p.Tuples) && !t.current.flow.batch.skipped(); cursor.Position = c.at {
 		if t.op.budget.spent() {
 			return false
 		}
 		if c.at.Offset >= ready {
 			ready = t.op.ahead.forTuples(t, p, c.at)
+		}
+		if c.at.Offset >= warm {
+			warm = min(c.at.Offset+warmBytes, len(p.Tuples))
+			t.store.Warm(warm - c.at.Offset)
 		}
 		data, err := c.at.Next(p.Tuples, len(p.Streams))
 		if err != nil {
@@ -69,7 +75,7 @@ func (t *taskRun) takeTuples(p *wire.Pending, cursor *checkpoint.Cursor) bool {
 		handler := t.bind(p.Streams[c.at.Label.Stream])
 		c.data, c.from, c.acks, c.streak = data, cursor.Position.Offset, handler.acks, nil
 		if !t.retries.any() && !t.stepwise {
-			c.streak = p.Tuples[:ready]
+			c.streak = p.Tuples[:min(ready, warm)]
 		}
 		switch t.attempt(handler.handle) {
 		case waiting:
