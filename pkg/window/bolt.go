@@ -95,8 +95,9 @@ func (w *bolt[K, A]) fire(c *topology.Keyed[K], id number, due time.Time) error 
 		w.endSessionPane(c, id, nanos(due))
 		return nil
 	}
+	var shared overlap[A]
 	for end, closed := id, 1; ; closed++ {
-		more := w.close(c, end)
+		more := w.close(c, end, &shared)
 		if !more || w.shape.kind != timed {
 			return nil
 		}
@@ -111,6 +112,7 @@ func (w *bolt[K, A]) fire(c *topology.Keyed[K], id number, due time.Time) error 
 
 // windowsAtOnce is how many of a key's windows that are due one timer may close. That saves
 // most of the timers of a backlog. A value that can grow might fail, and take the others with it.
+// A merge might also change it, so that the next window could not use it again.
 func windowsAtOnce(value reflect.Type) int {
 	const many = 64
 	if value.Kind() <= reflect.Complex128 {
@@ -126,36 +128,61 @@ func windowsAtOnce(value reflect.Type) int {
 	return windows
 }
 
-// close emits the window of an end, and deletes the panes that no later window
-// holds. It reports whether any is left.
-func (w *bolt[K, A]) close(c *topology.Keyed[K], end number) (more bool) {
+// close emits the window of an end, and deletes the panes that no later window holds. It reports
+// whether any is left. shared is empty, or as the window before left it in the same call.
+func (w *bolt[K, A]) close(c *topology.Keyed[K], end number, shared *overlap[A]) (more bool) {
 	bounds := w.spanTo(end)
 	defer topology.Explain(func(err error) error { return w.blame(c, bounds, err) })
-	start := end - w.shape.size
-	nextStart := start + w.shape.slide
 	var sum partial[A]
-	var last number
 	if w.shape.size/w.width > fewPanes {
-		sum, last = w.slide(c, end)
-		w.takePanes(c, start, nextStart, func(A) {})
+		sum, more = w.mergeMany(c, end)
 	} else {
-		w.takePanes(c, start, nextStart, func(v A) { sum.append(v, w.panes.merge) })
-		last = w.mergePanes(c, nextStart, end, &sum)
+		sum, more = w.mergeFew(c, end, shared)
 	}
 	if sum.Found {
 		w.emit(c, bounds, sum.Value)
 	}
-	return last >= nextStart
+	return more
 }
 
-// takePanes deletes the panes from one time up to another, and hands over their values.
-func (w *bolt[K, A]) takePanes(c *topology.Keyed[K], from, to number, take func(A)) {
-	for at := from; at < to; at += w.width {
+// fewPanes are quicker to merge anew for each window than to keep tails of.
+const fewPanes = 8
+
+// overlap is the panes that a window shares with the next, so that one call reads each once.
+type overlap[A any] struct {
+	count  int
+	starts [fewPanes]number
+	panes  [fewPanes]pane[A]
+}
+
+func (o *overlap[A]) add(start number, p pane[A]) {
+	o.starts[o.count], o.panes[o.count] = start, p
+	o.count++
+}
+
+// mergeFew is the part of close for a window of few panes.
+func (w *bolt[K, A]) mergeFew(c *topology.Keyed[K], end number, shared *overlap[A]) (sum partial[A], more bool) {
+	start := end - w.shape.size
+	unread := start
+	if shared.count > 0 {
+		unread = end - w.shape.slide
+	}
+	for at := unread; at < end; at += w.width {
 		if p, found := w.panes.get(c, at); found {
-			w.panes.delete(c, at, p)
-			take(p.Value)
+			shared.add(at, p)
 		}
 	}
+	count := shared.count
+	shared.count = 0
+	for i, at := range shared.starts[:count] {
+		sum.append(shared.panes[i].Value, w.panes.merge)
+		if at < start+w.shape.slide {
+			w.panes.delete(c, at, shared.panes[i])
+		} else {
+			shared.add(at, shared.panes[i])
+		}
+	}
+	return sum, shared.count > 0
 }
 
 func (w *bolt[K, A]) emit(c *topology.Keyed[K], s span, v A) {

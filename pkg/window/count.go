@@ -13,7 +13,7 @@ func (w *bolt[K, A]) count(c *topology.Keyed[K], v A) error {
 	if n%w.shape.slide != 0 {
 		return nil
 	}
-	if more := w.close(c, n); !more {
+	if more := w.close(c, n, new(overlap[A])); !more {
 		w.counts.Delete(c, topology.Single{})
 	}
 	return nil

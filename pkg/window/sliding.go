@@ -14,8 +14,6 @@ import (
 // All of this can be made again from the panes.
 
 const (
-	// fewPanes are quicker to merge anew for each window.
-	fewPanes = 8
 	// tailGrowth is how many times the size of its largest pane a tail may have.
 	// Values that grow, as a join's do, would otherwise be stored once for each pane before them.
 	tailGrowth = 4
@@ -63,8 +61,8 @@ func (w *bolt[K, A]) mergePanes(c *topology.Keyed[K], from, to number, sum *part
 	return last
 }
 
-// slide merges the window of an end, and returns the start of its last pane.
-func (w *bolt[K, A]) slide(c *topology.Keyed[K], end number) (sum partial[A], last number) {
+// mergeMany is the part of close for such a window.
+func (w *bolt[K, A]) mergeMany(c *topology.Keyed[K], end number) (sum partial[A], more bool) {
 	start, block := end-w.shape.size, w.shape.block(end)
 	s, found := w.sliders.Lookup(c, topology.Single{})
 	if !found || s.Block != block || s.End != end-w.shape.slide {
@@ -83,8 +81,14 @@ func (w *bolt[K, A]) slide(c *topology.Keyed[K], end number) (sum partial[A], la
 		w.tails.Delete(c, s.Tail)
 		s.Tail = t.Next
 	}
+	for at := start; at < nextStart; at += w.width {
+		if p, found := w.panes.heads.Lookup(c, at); found {
+			w.panes.delete(c, at, p)
+		}
+	}
 	// The head is stored first, as a merge may change it.
-	if s.Last >= nextStart {
+	more = s.Last >= nextStart
+	if more {
 		w.sliders.Set(c, topology.Single{}, s)
 	} else {
 		w.sliders.Delete(c, topology.Single{})
@@ -92,7 +96,7 @@ func (w *bolt[K, A]) slide(c *topology.Keyed[K], end number) (sum partial[A], la
 	if s.Head.Found {
 		sum.append(s.Head.Value, w.panes.merge)
 	}
-	return sum, s.Last
+	return sum, more
 }
 
 // mergeTails stores a tail for each pane from start up to a block.
