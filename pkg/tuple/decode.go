@@ -63,13 +63,23 @@ func (r *reader) readAny(n *node, p unsafe.Pointer) {
 		r.readAny(n.elem, target)
 		*(*unsafe.Pointer)(p) = target
 	case n.kind == kindSlice:
-		s := reflect.MakeSlice(n.typ, parts, parts)
-		r.readElements(n.elem, s.UnsafePointer(), parts)
-		reflect.NewAt(n.typ, p).Elem().Set(s)
+		r.readElements(n.elem, makeSlice(reflect.NewAt(n.typ, p).Elem(), parts), parts)
 	default:
 		reflect.NewAt(n.typ, p).Elem().Set(r.readMap(n, parts/2))
 	}
 	r.close(n)
+}
+
+// makeSlice gives a nil slice a length, and returns its first element. Grow allocates
+// once, where MakeSlice allocates twice, but would leave an empty slice nil.
+func makeSlice(s reflect.Value, length int) unsafe.Pointer {
+	if length == 0 {
+		s.Set(reflect.MakeSlice(s.Type(), 0, 0))
+	}
+	s.Grow(length)
+	s.SetLen(length)
+	s.SetCap(length)
+	return s.UnsafePointer()
 }
 
 func (r *reader) readElements(elem *node, first unsafe.Pointer, count int) {

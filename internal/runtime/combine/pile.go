@@ -18,7 +18,11 @@ type Pile struct {
 	merged int
 }
 
-const lengthSize = 4
+const (
+	lengthSize = 4
+	// pileSlack is how much a pile grows beyond its double, so that a small value also waits for many others.
+	pileSlack = 256
+)
 
 // Piles gathers values of type A in piles.
 type Piles[A any] struct {
@@ -28,7 +32,7 @@ type Piles[A any] struct {
 
 // Of returns a pile of one value.
 func (p Piles[A]) Of(v A) Pile {
-	data := graph.Must(p.Codec.Append(make([]byte, lengthSize, 32), v))
+	data := graph.Must(p.Codec.Append(make([]byte, lengthSize, 64), v))
 	graph.CheckValue(data[lengthSize:])
 	binary.LittleEndian.PutUint32(data, uint32(len(data)-lengthSize)) //nolint:gosec // CheckValue bounds it.
 	return Pile{data: data, merged: len(data)}
@@ -44,11 +48,12 @@ func (p Piles[A]) Rules(appendTuple func(dst, key []byte, v A) []byte) *Rules[Pi
 	}
 }
 
-func (p Piles[A]) decode(single Pile) A { return graph.Must(p.Codec.Decode(single.data[lengthSize:])) }
+// decode leaves strings in the pile, whose bytes are only ever appended to.
+func (p Piles[A]) decode(single Pile) A { return graph.Must(p.Codec.View(single.data[lengthSize:])) }
 
 func (p Piles[A]) join(a, b Pile) Pile {
 	a.data = append(a.data, b.data...)
-	if len(a.data) < 2*a.merged {
+	if len(a.data) < 2*a.merged+pileSlack {
 		return a
 	}
 	left := p.mergeAll(a.split())
