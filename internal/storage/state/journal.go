@@ -19,22 +19,22 @@ type undo struct {
 }
 
 func (j *journal) record(t *table, i uint32) {
-	// Filled in place, it is not built elsewhere and copied.
-	n := len(j.undos)
-	if n == cap(j.undos) {
-		j.undos = slices.Grow(j.undos, 1)
-	}
-	j.undos = j.undos[:n+1]
-	u := &j.undos[n]
-	u.table, u.cleared, u.entry, u.was = t, nil, i, t.entries[i]
-	if t.entries[i].flags&long != 0 {
-		j.keepValue(t.value(i))
+	if u := j.add(t, i, &t.entries[i]); u.was.flags&long != 0 {
+		u.was.at = uint32(len(j.values))
+		j.values = append(j.values, t.value(i)...)
 	}
 }
 
-func (j *journal) keepValue(value []byte) {
-	j.undos[len(j.undos)-1].was.at = uint32(len(j.values))
-	j.values = append(j.values, value...)
+// add is all of record for an entry that holds its value. Filled in place, the undo is not built elsewhere and copied.
+func (j *journal) add(t *table, i uint32, e *entry) *undo {
+	n := len(j.undos)
+	if n == cap(j.undos) {
+		j.undos = append(j.undos, undo{})
+	}
+	j.undos = j.undos[:n+1]
+	u := &j.undos[n]
+	u.table, u.cleared, u.entry, u.was = t, nil, i, *e
+	return u
 }
 
 func (j *journal) recordClear(s *Keyspace) {

@@ -93,23 +93,27 @@ func (t *table) size(i uint32) int {
 
 // find returns the entry of a key, dead or alive.
 func (t *table) find(key []byte) (uint32, bool) {
-	if len(t.slots) == 0 || len(key) > shortkey.Max {
+	if len(key) > shortkey.Max {
 		return t.findLong(key)
 	}
-	// A short key stays in its entry, even after its value has outgrown that.
 	k, hash := shortSeed.Of(key)
-	mask := uint32(len(t.slots) - 1)
-	for at := hash & mask; ; at = (at + 1) & mask {
-		slot := t.slots[at]
-		if slot == 0 {
-			return 0, false
-		}
-		if i := slot&mask - 1; (slot^hash)&^mask == 0 {
-			if e := &t.entries[i]; int(e.keyLen) == len(key) && shortkey.At((*[16]byte)(e.short[:]), len(key)) == k {
-				return i, true
+	i, e := t.findShort(k, len(key), hash)
+	return i, e != nil
+}
+
+// findShort looks only at entries: a short key stays in its own, even after its value has outgrown that.
+func (t *table) findShort(k shortkey.Key, length int, hash uint32) (uint32, *entry) {
+	slots := t.slots
+	mask := uint32(len(slots) - 1)
+	for at := hash & mask; int(at) < len(slots) && slots[at] != 0; at = (at + 1) & mask {
+		// The hash cancels out of the slot of an entry that may be the key's.
+		if slot := slots[at] ^ hash&^mask; slot <= mask {
+			if e := &t.entries[slot-1]; int(e.keyLen) == length && shortkey.At((*[16]byte)(e.short[:]), length) == k {
+				return slot - 1, e
 			}
 		}
 	}
+	return 0, nil
 }
 
 func (t *table) findLong(key []byte) (uint32, bool) {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/stormless/stormless/internal/storage/shortkey"
 )
@@ -18,34 +19,36 @@ func (e *entry) window(keyLen int) (bytes *[8]byte, shift int) {
 // holdsWord reports an entry with such a value.
 func (e *entry) holdsWord() bool { return e.flags&(alive|long) == alive && e.valueLen-1 < 8 }
 
-// wordMasks keeps the first n bytes of a word.
-var wordMasks = [...]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
+// wordMask keeps as many bytes of a word as such a value has.
+func (e *entry) wordMask() uint64 { return math.MaxUint64 >> (-8 * int(e.valueLen) & 63) }
 
 // FindWord is Find for such a value. For any other, and if the key is not in memory, it reports false.
 func (s *Keyspace) FindWord(key []byte, spot *Spot) (uint64, bool) {
-	t := s.table
 	if len(key) > shortkey.Max {
 		return 0, false
 	}
-	i, found := t.find(key)
-	if !found || !t.entries[i].holdsWord() {
+	k, hash := shortSeed.Of(key)
+	i, e := s.table.findShort(k, len(key), hash)
+	if e == nil || !e.holdsWord() {
 		return 0, false
 	}
-	e := &t.entries[i]
 	bytes, shift := e.window(len(key))
-	*spot = Spot{t.id, i}
-	return binary.LittleEndian.Uint64(bytes[:]) >> shift & wordMasks[e.valueLen], true
+	*spot = Spot{s.table.id, i}
+	return binary.LittleEndian.Uint64(bytes[:]) >> shift & e.wordMask(), true
 }
 
 // ReplaceWord is Replace for such a value, of the given size.
 func (s *Keyspace) ReplaceWord(spot Spot, word uint64, size int) bool {
-	e := s.table.replaceable(spot, size)
+	t := s.table
+	e := t.replaceable(spot, size)
 	if e == nil || !e.holdsWord() {
 		return false
 	}
-	s.store.journal.record(s.table, spot.entry)
-	s.table.touch(spot.entry)
+	s.store.journal.add(t, spot.entry, e)
 	bytes, shift := e.window(int(e.keyLen))
-	binary.LittleEndian.PutUint64(bytes[:], binary.LittleEndian.Uint64(bytes[:])&^(wordMasks[e.valueLen]<<shift)|word<<shift)
+	binary.LittleEndian.PutUint64(bytes[:], binary.LittleEndian.Uint64(bytes[:])&^(e.wordMask()<<shift)|word<<shift)
+	if e.flags&recent == 0 {
+		t.list(spot.entry)
+	}
 	return true
 }
