@@ -61,7 +61,7 @@ func (w *bolt[K, A]) mergePanes(c *topology.Keyed[K], from, to number, sum *part
 	return last
 }
 
-// mergeMany is the part of close for such a window.
+// mergeMany is the part of close for a window of many panes.
 func (w *bolt[K, A]) mergeMany(c *topology.Keyed[K], end number) (sum partial[A], more bool) {
 	start, block := end-w.shape.size, w.shape.block(end)
 	s, found := w.sliders.Lookup(c, topology.Single{})
